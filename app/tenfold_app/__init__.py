@@ -1,0 +1,1 @@
+"""The `tenfold` command and embedded mode: where service and worker are wired together."""

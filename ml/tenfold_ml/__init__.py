@@ -1,0 +1,1 @@
+"""What server and workers both need: tables, folds, pipelines, metrics and estimates."""

@@ -1,0 +1,1 @@
+"""The server: studies, their storage, and the HTTP API."""

@@ -1,0 +1,69 @@
+"""What the service gives a sampler, and what it gets back."""
+
+from dataclasses import dataclass
+from typing import Literal, Protocol
+
+from tenfold.wire import Params
+
+Outcome = Literal["pending", "complete", "pruned", "failed", "lost"]
+
+
+@dataclass(frozen=True, slots=True)
+class Observation:
+    """A trial as samplers and pruners see it. Losses are finite, and lower is better."""
+
+    number: int
+    params: Params
+    outcome: Outcome
+    """`lost` is a trial given up because its workers vanished: it teaches nothing."""
+    loss: float | None = None
+    """Set only if complete."""
+    curve: tuple[tuple[int, float], ...] = ()
+    """(step, loss), by rising step."""
+
+
+class History:
+    """A search's trials, numbered from 0 without gaps.
+
+    The service keeps one History alive beside each sampler and pruner. `changes` only grows, so
+    whoever caches arrays can remember its length and later read just the trials named after it.
+    """
+
+    def __init__(self) -> None:
+        self.trials: list[Observation] = []
+        self.changes: list[int] = []
+
+    def record(self, trial: Observation) -> None:
+        """Add the next trial, or replace an earlier one. A trial's params never change."""
+        if trial.number == len(self.trials):
+            self.trials.append(trial)
+        else:
+            self.trials[trial.number] = trial
+        self.changes.append(trial.number)
+
+
+@dataclass(frozen=True, slots=True)
+class Proposal:
+    """New configurations, none of which is in the history."""
+
+    params: list[Params]
+    exhausted: bool = False
+    """No configuration is left after these. Fewer than asked for, without this, means wait."""
+
+
+class Sampler(Protocol):
+    """Chooses configurations. A proposal depends on the seed and the history alone."""
+
+    @property
+    def adaptive(self) -> bool:
+        """Whether proposals depend on results."""
+
+    @property
+    def quick(self) -> bool:
+        """Whether a proposal takes a few milliseconds at most, and so may hold a lock."""
+
+    def describe(self, history: History) -> str:
+        """The name of the method in use, which for `auto` is the one that it chose."""
+
+    def propose(self, history: History, count: int) -> Proposal:
+        """Up to `count` configurations for the next trial numbers. The caller may drop them."""

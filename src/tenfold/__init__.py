@@ -1,0 +1,1 @@
+"""Hyperparameter tuning and model selection that knows what a fold is."""

@@ -1,0 +1,50 @@
+"""How a table is read, and what was found in it."""
+
+from typing import Literal
+
+from tenfold.wire import Label, Positive, Reply, Request
+
+ColumnType = Literal["number", "boolean", "text", "date"]
+
+
+class ReadOptions(Request):
+    """Settles what a file leaves ambiguous. Whatever is left out is worked out from the file."""
+
+    encoding: Label = "utf-8"
+    separator: Label | None = None
+    decimal: Literal[".", ","] | None = None
+    header: Positive | None = None
+    """The line or row that holds the column names, from 1."""
+    sheet: Label | None = None
+    dates: Literal["day-first", "month-first"] | None = None
+    missing: list[Label] = []
+    """Further words that mean a gap."""
+    text: list[Label] = []
+    """Columns to read as text, whatever they hold."""
+
+
+class Column(Reply):
+    """One column as it was read."""
+
+    name: str
+    type: ColumnType
+    gaps: int
+    distinct: int
+
+
+class TableInfo(Reply):
+    """A table as it was read."""
+
+    rows: int
+    columns: list[Column]
+    digest: str
+    """A hash of the values: the same for every way of saving the same table."""
+    notes: list[str] = []
+    """What the reader did that a user may want to check."""
+
+
+class Dataset(TableInfo):
+    """An uploaded table."""
+
+    id: str
+    filename: str

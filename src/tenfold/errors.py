@@ -1,0 +1,71 @@
+"""Tenfold's exceptions. The server raises them, and the client raises the same ones again."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class TenfoldError(Exception):
+    """The root of all of Tenfold's errors. The message says what to do next."""
+
+    status = 500
+    """The HTTP status that carries this error."""
+
+
+class Unauthorized(TenfoldError):
+    """The token is missing, unknown or revoked."""
+
+    status = 401
+
+
+class Forbidden(TenfoldError):
+    """The token's role does not allow this."""
+
+    status = 403
+
+
+class NotFound(TenfoldError):
+    """There is no such study, trial, dataset or file."""
+
+    status = 404
+
+
+class Conflict(TenfoldError):
+    """The request contradicts what is stored."""
+
+    status = 409
+
+
+class TooLarge(TenfoldError):
+    """The input is past a limit in `tenfold.limits`."""
+
+    status = 413
+
+
+class InvalidInput(TenfoldError, ValueError):
+    """A study, table or request cannot be used as it is."""
+
+    status = 422
+
+
+class Unavailable(TenfoldError):
+    """The server or its database cannot be reached. Trying again is safe."""
+
+    status = 503
+
+
+class DiskFull(TenfoldError):
+    """The server has no room to store this. Nothing was stored."""
+
+    status = 507
+
+
+def near_miss(word: object, known: Iterable[str]) -> str:
+    """A sentence that offers the nearest known word, or else lists the first few."""
+    names = list(known)
+    by_folded = {name.casefold(): name for name in names}
+    if close := get_close_matches(str(word)[:200].casefold(), by_folded, n=1):
+        return f"Did you mean {by_folded[close[0]]!r}?"
+    if not names:
+        return "There are none."
+    more = f" and {len(names) - 12} more" if len(names) > 12 else ""
+    return f"Choose from {', '.join(names[:12])}{more}."

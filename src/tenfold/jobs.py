@@ -1,0 +1,131 @@
+"""The protocol between the server and its workers."""
+
+from typing import Annotated, Literal, NamedTuple
+
+from pydantic import ConfigDict, Field
+
+from tenfold import limits
+from tenfold.plan import Plan
+from tenfold.wire import Count, Json, Label, Number, Params, Reply, Request
+
+QUEUE = "tenfold"
+"""The RQ queue. Its jobs are JSON, and call JOB_FUNCTION with one argument: a job's id."""
+JOB_FUNCTION = "tenfold_worker.job.run"
+HEARTBEAT_SECONDS = 2.0
+
+Purpose = Literal["search", "outer", "curve", "learning", "refit", "estimate"]
+Digest = Annotated[str, Field(pattern=r"^[0-9a-f]{64}$")]
+
+
+class UnitKey(NamedTuple):
+    """Names a unit of work within its study. The first result under a key is the one kept."""
+
+    purpose: Purpose
+    search: Count
+    trial: Count
+    fold: Count
+    step: Count
+    """Tells apart units that are otherwise alike, such as a trial's budgets; else 0."""
+
+
+class Unit(Reply):
+    """One configuration on one fold at one budget, or one of the tasks that end a study.
+
+    - `search`, `curve`, `learning`: fit on the training rows of inner fold `key.fold` of search
+      `key.search`, and score on its test rows. Under leave-one-out, one unit covers every row.
+    - `outer`: the same on outer fold `key.fold`.
+    - `refit`: fit on all rows, score on them, and upload the model.
+    - `estimate`: fetch the job's Evidence, and work out the estimate and its interval.
+    """
+
+    key: UnitKey
+    params: Params = {}
+    """`model`, the family's name, and that family's active parameters."""
+    fraction: float = 1.0
+    """The share of the training rows to fit on."""
+    keep_predictions: bool = False
+    score_training: bool = False
+
+
+class UnitResult(Request):
+    """What came of a unit: scores, or an error."""
+
+    model_config = ConfigDict(ser_json_bytes="base64", val_json_bytes="base64")
+
+    key: UnitKey
+    scores: dict[Label, Number] = {}
+    """By metric. A further metric that has no finite value is left out."""
+    row_scores: list[Number] | None = None
+    """Under leave-one-out, the main metric for each row, if a single row has one."""
+    training_score: Number | None = None
+    predictions: bytes | None = None
+    model_file: Digest | None = None
+    estimate: dict[str, Json] | None = None
+    fits: Count = 0
+    """Fits that ran for this unit. A fit shared among units counts for the first."""
+    seconds: Annotated[Number, Field(ge=0)] = 0.0
+    error: Annotated[str, Field(max_length=limits.TEXT_CHARACTERS)] | None = None
+    fatal: bool = False
+    """The error holds for the whole family: its classes cannot be built on this worker."""
+
+
+class KeptPredictions(Reply):
+    """A finished unit, as the estimate needs it."""
+
+    model_config = ConfigDict(ser_json_bytes="base64", val_json_bytes="base64")
+
+    key: UnitKey
+    score: float | None
+    predictions: bytes | None
+
+
+class Evidence(Reply):
+    """What an estimate is made from: the outer units if nested, else the final search's."""
+
+    units: list[KeptPredictions]
+    params: dict[int, Params]
+    """The final search's configurations by trial number, failed ones left out."""
+    complete: list[int]
+    """Those of them that ran on every fold."""
+
+
+class WorkerInfo(Request):
+    """A worker process, which evaluates one job at a time."""
+
+    id: Label
+    host: Label
+    versions: Annotated[dict[Label, Label], Field(max_length=50)]
+    """Of the libraries that decide scores, by distribution name."""
+
+
+class Assignment(Reply):
+    """A job that a worker now holds the lease of."""
+
+    job: str
+    study: str
+    plan: Plan
+    units: list[Unit]
+
+
+class Claim(Reply):
+    """The answer to a claim."""
+
+    assignment: Assignment | None = None
+    """None if there is nothing for this worker: the job is taken, done, or for other versions."""
+
+
+class JobReport(Request):
+    """Results so far. It renews the lease, and is safe to send twice."""
+
+    worker: Label
+    study: Label
+    results: Annotated[list[UnitResult], Field(max_length=limits.BATCH)] = []
+    done: bool = False
+    """The worker gives the job up. Units that have no result are handed out again."""
+
+
+class JobReceipt(Reply):
+    """The results are stored."""
+
+    proceed: bool
+    """False if the worker should drop the job: it was cancelled, or another worker has it."""

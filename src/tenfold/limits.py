@@ -1,0 +1,20 @@
+"""Limits on input, set above real use. docs/limits.md states them for users."""
+
+BODY_BYTES = 16 * 2**20
+UPLOAD_BYTES = 2 * 2**30
+UNPACKED_BYTES = 8 * 2**30
+COLUMNS = 20_000
+NESTING = 48
+PARAMETERS = 1_000
+CHOICES = 10_000
+FAMILIES = 100
+GRID_POINTS = 100_000
+BATCH = 1_000
+PAGE = 1_000
+FOLDS = 1_000
+ATTRIBUTE_BYTES = 64 * 2**10
+TEXT_CHARACTERS = 10_000
+INTEGER = 2**53
+"""The largest whole number that every JSON reader keeps exactly."""
+COUNT = 2**31 - 1
+"""The largest trial number, step, seed or budget."""

@@ -1,0 +1,58 @@
+"""A cross-validated study with every default settled: all that a worker needs to evaluate it."""
+
+from typing import Literal
+
+from pydantic import JsonValue
+
+from tenfold.spec import CvSpec, ModelSpec
+from tenfold.wire import Reply
+
+Task = Literal["binary", "multiclass", "regression"]
+
+FINAL = 0
+"""The search on all rows. Search k + 1 is the one inside outer fold k."""
+
+
+class Finding(Reply):
+    """Something about the data that may make the scores misleading."""
+
+    kind: str
+    message: str
+    column: str | None = None
+
+
+class Plan(Reply):
+    """Made once, when the study is created. Only `models` may grow afterwards."""
+
+    table_file: str
+    """SHA-256 of the stored table, a Parquet file."""
+    folds_file: str
+    """SHA-256 of the stored folds."""
+    rows: int
+    task: Task
+    target: str
+    features: list[str]
+    groups: str | None = None
+    time: str | None = None
+    weights: str | None = None
+    classes: list[JsonValue] = []
+    """The labels in sorted order; empty for regression."""
+    positive: JsonValue = None
+    metric: str
+    metrics: list[str] = []
+    """Further metrics that every score records."""
+    models: dict[str, ModelSpec]
+    cv: CvSpec
+    """Never `auto`; `folds` and `seed` are set where they apply."""
+    outer_cv: CvSpec | None = None
+    """None if the study is not nested."""
+    units: list[int]
+    """For each search, the units that score one candidate: its folds, or 1 under leave-one-out."""
+    prediction_rows: int
+    """Out-of-fold predictions are kept for a fixed sample of at most this many rows."""
+    select: Literal["best", "simplest"] = "best"
+    seed: int = 0
+    fit_timeout: float = 600.0
+    findings: list[Finding] = []
+    notes: list[str] = []
+    """What was decided for the user, in words: the splitter, the metric, families left out."""

@@ -1,0 +1,172 @@
+"""A study as users write it: JSON over HTTP, YAML on disk."""
+
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, model_validator
+
+from tenfold import limits
+from tenfold.datasets import ReadOptions
+from tenfold.space import Points, Space
+from tenfold.wire import Count, Json, Label, Name, NotBoolean, Positive, Request, Seconds
+
+Direction = Literal["minimize", "maximize"]
+Folds = Annotated[int, Field(ge=2, le=limits.FOLDS), NotBoolean]
+
+
+class SamplerSpec(Request):
+    """How the next configuration is chosen."""
+
+    type: Literal["auto", "grid", "coarse_to_fine", "random", "tpe", "gp", "forest", "bohb"]
+    points: Points | None = None
+    """For grids: how many values to take from each range that sets no `points` itself."""
+
+
+class PrunerSpec(Request):
+    """When a trial is stopped early."""
+
+    type: Literal["none", "median", "halving", "hyperband"]
+    max_step: Positive | None = None
+    """The step at which a trial is fully trained."""
+    min_step: Positive | None = None
+    """The first step at which a trial may be stopped."""
+    factor: Annotated[int, Field(ge=2, le=100), NotBoolean] = 3
+    """One trial in `factor` goes on from a rung, to `factor` times as many steps."""
+    resource: Label = "folds"
+    """What a step is in a cross-validated study: `folds`, `rows`, or a parameter's name."""
+
+
+class Budget(Request):
+    """When a study ends. In a nested study, `trials`, `parallel` and `failures` are per search."""
+
+    trials: Positive | None = None
+    seconds: Seconds | None = None
+    """No trial starts after the study has run this long. Time spent paused does not count."""
+    parallel: Positive | None = None
+    """The most trials that run at once."""
+    failures: Count | None = None
+    """The study fails when more trials than this have failed."""
+
+
+class DataSpec(Request):
+    """The table, and the roles of its columns. Every other column is a feature."""
+
+    dataset: Annotated[str, Field(min_length=1, max_length=4096)]
+    """In a study file, a path relative to that file; over HTTP, a dataset's id."""
+    target: Label
+    groups: Label | None = None
+    time: Label | None = None
+    weights: Label | None = None
+    drop: Annotated[list[Label], Field(max_length=limits.COLUMNS)] = []
+    positive: Json = None
+    """The positive class. By default, the last label in sorted order."""
+    task: Literal["classification", "regression"] | None = None
+    """By default, worked out from the target and the metric."""
+    read: ReadOptions | None = None
+    """In a study file only: over HTTP these options go with the upload."""
+
+
+class Step(Request):
+    """One step of a pipeline."""
+
+    name: Label
+    class_: Label = Field(alias="class")
+    """The estimator's import path."""
+    params: dict[Label, Json] = {}
+    """Constructor arguments. A value `{class: ..., params: ...}` is a nested estimator."""
+
+
+class ModelSpec(Request):
+    """A family of candidates: a pipeline, and the space of its `step__parameter` settings."""
+
+    steps: Annotated[list[Step], Field(min_length=1, max_length=100)]
+    space: Space = {}
+
+
+class CvSpec(Request):
+    """How rows are split into folds."""
+
+    type: Literal[
+        "auto", "kfold", "stratified", "group", "stratified_group", "time", "loo", "none"
+    ] = "auto"
+    """`none` is for `outer_cv` alone, and turns the outer loop off."""
+    folds: Folds | None = None
+    repeats: Annotated[int, Field(ge=1, le=limits.FOLDS), NotBoolean] = 1
+    seed: Count | None = None
+    """By default, the study's seed."""
+    horizon: Positive | None = None
+    """For `time`: how many distinct times each test fold holds."""
+    gap: Count = 0
+    """For `time`: how many distinct times are left out between training and test rows."""
+    window: Positive | None = None
+    """For `time`: train on this many of the latest times only. By default, on all earlier ones."""
+
+
+Models = Annotated[dict[Name, ModelSpec], Field(min_length=1, max_length=limits.FAMILIES)]
+
+_CROSS_VALIDATED_ONLY = (
+    "models",
+    "cv",
+    "outer_cv",
+    "metric",
+    "metrics",
+    "select",
+    "fit_timeout",
+    "curves",
+)
+
+
+class StudySpec(Request):
+    """A study: ask/tell if it has a `space`, cross-validated if it has `data`."""
+
+    name: Name | None = None
+    description: Annotated[str, Field(max_length=limits.TEXT_CHARACTERS)] = ""
+    direction: Direction | None = None
+    """By default `minimize` for ask/tell. A cross-validated study always maximizes."""
+    space: Space | None = None
+    sampler: SamplerSpec = SamplerSpec(type="auto")
+    pruner: PrunerSpec | None = None
+    """By default `none` for ask/tell and grids, and otherwise `halving` over folds."""
+    budget: Budget = Budget()
+    seed: Count = 0
+
+    data: DataSpec | None = None
+    models: Models | None = None
+    """By default, a set of families that suits the table."""
+    cv: CvSpec = CvSpec()
+    outer_cv: CvSpec | None = None
+    """Makes the study nested."""
+    metric: Label | None = None
+    """A scikit-learn scorer's name; higher is better. By default, one that suits the target."""
+    metrics: Annotated[list[Label], Field(max_length=64)] = []
+    """Further scorers to record."""
+    select: Literal["best", "simplest"] = "best"
+    fit_timeout: Seconds = 600.0
+    """Seconds that one fit may take."""
+    curves: list[Literal["validation", "learning"]] | None = None
+    """Curves to draw with extra fits. By default `validation`, but none for a grid."""
+
+    @model_validator(mode="after")
+    def _one_kind(self) -> Self:
+        if self.data is not None:
+            if self.space is not None:
+                raise ValueError("space: with `data`, each family under `models` has its own space")
+            if self.direction == "minimize":
+                raise ValueError(
+                    "direction: metrics are always maximized; for a loss, use its `neg_` scorer"
+                )
+            if self.cv.type == "none":
+                raise ValueError("cv: `none` is for `outer_cv` alone")
+            return self
+        for key in _CROSS_VALIDATED_ONLY:
+            if getattr(self, key) != type(self).model_fields[key].default:
+                raise ValueError(f"{key}: this belongs to a cross-validated study; add `data`")
+        if not self.space:
+            raise ValueError("give a `space` (ask/tell) or `data` (cross-validated)")
+        if self.pruner and self.pruner.resource != "folds":
+            raise ValueError("pruner.resource: this belongs to a cross-validated study")
+        return self
+
+    @property
+    def maximizes(self) -> bool:
+        """Whether higher values are better."""
+        return self.data is not None or self.direction == "maximize"

@@ -1,0 +1,132 @@
+"""What all wire types share: strict reading, and errors that name the field and the near miss."""
+
+import json
+import re
+from collections.abc import Iterable, Mapping
+from typing import Annotated, Any, TypeVar
+
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    JsonValue,
+    ValidationError,
+    model_validator,
+)
+
+from tenfold import limits
+from tenfold.errors import InvalidInput, near_miss
+
+Params = dict[str, Any]
+"""A configuration: each active parameter's name and JSON value."""
+
+NAME_PATTERN = r"^[A-Za-z0-9][A-Za-z0-9._-]{0,127}$"
+
+_encode = json.JSONEncoder(sort_keys=True, separators=(",", ":"), allow_nan=False).encode
+
+
+def canonical(value: object) -> str:
+    """One text for each JSON value. Unlike `==`, it tells 1 from 1.0 and from true."""
+    return _encode(value)
+
+
+def _finite(value: JsonValue) -> JsonValue:
+    try:
+        canonical(value)
+    except ValueError:
+        raise ValueError("NaN and infinity are not JSON values") from None
+    return value
+
+
+def _not_boolean(value: object) -> object:
+    if isinstance(value, bool):
+        raise ValueError(f"expected a number, got {canonical(value)}")
+    return value
+
+
+NotBoolean = BeforeValidator(_not_boolean)
+Json = Annotated[JsonValue, AfterValidator(_finite)]
+Name = Annotated[str, Field(pattern=NAME_PATTERN)]
+Label = Annotated[str, Field(min_length=1, max_length=500)]
+Number = Annotated[float, Field(allow_inf_nan=False), NotBoolean]
+Seconds = Annotated[float, Field(gt=0, le=1e9, allow_inf_nan=False), NotBoolean]
+Count = Annotated[int, Field(ge=0, le=limits.COUNT), NotBoolean]
+Positive = Annotated[int, Field(ge=1, le=limits.COUNT), NotBoolean]
+
+
+class Request(BaseModel):
+    """Something that users write. Unknown keys are errors; a bare word is short for its `type`."""
+
+    model_config = ConfigDict(
+        extra="forbid",
+        frozen=True,
+        serialize_by_alias=True,
+        use_attribute_docstrings=True,
+        defer_build=True,
+    )
+
+    @model_validator(mode="before")
+    @classmethod
+    def _known_keys(cls, value: Any) -> Any:
+        if isinstance(value, str) and "type" in cls.model_fields:
+            return {"type": value}
+        if isinstance(value, dict):
+            known = [field.alias or name for name, field in cls.model_fields.items()]
+            for key in value:
+                if key not in known:
+                    raise ValueError(f"unknown key {key!r}. {near_miss(key, known)}")
+        return value
+
+
+class Reply(BaseModel):
+    """Something that Tenfold writes. Unknown keys are ignored, so a newer server may add some."""
+
+    model_config = ConfigDict(
+        serialize_by_alias=True, use_attribute_docstrings=True, defer_build=True
+    )
+
+
+M = TypeVar("M", bound=BaseModel)
+
+
+def parse(model: type[M], value: object) -> M:
+    """`value` as a `model`, or InvalidInput that names each bad field."""
+    try:
+        return model.model_validate(value)
+    except ValidationError as error:
+        raise InvalidInput(explain(error.errors())) from None
+
+
+def explain(errors: Iterable[Mapping[str, Any]]) -> str:
+    """Pydantic's errors as one line for each, the first ten only."""
+    lines = list(dict.fromkeys(_line(error) for error in errors))
+    return "\n".join(lines[:10])
+
+
+def _line(error: Mapping[str, Any]) -> str:
+    # Pydantic puts a parameter's type into the path, where users never wrote it.
+    where = re.sub(
+        r"(space\..+?)\.(?:float|int|categorical)(?=\.|$)", r"\1", ".".join(map(str, error["loc"]))
+    )
+    context, given = error.get("ctx", {}), error.get("input")
+    match error["type"]:
+        case "value_error":
+            problem = str(context["error"])
+        case "literal_error" | "union_tag_invalid":
+            word = context.get("tag", given)
+            known = re.findall(r"'([^']*)'", context.get("expected") or context["expected_tags"])
+            problem = f"unknown value {repr(word)[:80]}. {near_miss(word, known)}"
+        case "union_tag_not_found":
+            problem = "`type` is missing"
+        case "missing":
+            problem = "is missing"
+        case "model_type" | "model_attributes_type" | "dict_type":
+            problem = f"expected keys and values, got {repr(given)[:80]}"
+        case "string_pattern_mismatch" if context["pattern"] == NAME_PATTERN:
+            problem = "use up to 128 letters, digits and . _ -, starting with a letter or digit"
+        case _:
+            shown = f", got {repr(given)[:80]}" if isinstance(given, str | int | float) else ""
+            problem = error["msg"][0].lower() + error["msg"][1:] + shown
+    return f"{where}: {problem}" if where else problem

@@ -1,0 +1,1 @@
+"""Taking jobs from a queue, evaluating them, and posting the results."""
