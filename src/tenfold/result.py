@@ -1,0 +1,178 @@
+"""The result of a study: which model, how good it is on new data, and why."""
+
+from typing import Literal
+
+from pydantic import JsonValue
+
+from tenfold.plan import Finding, Task
+from tenfold.wire import Params, Reply
+
+Side = Literal["underfitting", "overfitting"]
+
+
+class Pick(Reply):
+    """A trial that the result names."""
+
+    trial: int
+    params: Params
+    value: float
+    """Its own score. Having been picked for it, this is optimistic: quote the estimate."""
+    fold_scores: list[float] = []
+    metrics: dict[str, float] = {}
+    """The means of the further metrics."""
+
+
+class Estimate(Reply):
+    """How the chosen model should score on new data, allowing for its having been chosen."""
+
+    method: Literal["nested", "bootstrap"]
+    value: float
+    low: float
+    high: float
+    """`low` and `high` bound a 95% interval."""
+    fold_scores: list[float] = []
+    """If nested, the outer scores, whose mean is `value`. Empty if a single row has no score."""
+    notes: list[str] = []
+    """What a reader must know to trust this estimate, in words."""
+
+
+class Difference(Reply):
+    """One candidate's score minus another's on the same folds, with a 95% interval."""
+
+    value: float
+    low: float | None = None
+    high: float | None = None
+    """`low` and `high` are None if there are fewer than two paired scores."""
+    folds: int
+    """How many paired scores it rests on."""
+
+
+class Family(Reply):
+    """A row of the leaderboard: a family's best candidate, against the best of all."""
+
+    model: str
+    trial: int
+    params: Params
+    value: float
+    """If not `complete`, the mean over the folds that it ran, which others' values are not."""
+    complete: bool
+    """False if every candidate of the family was pruned."""
+    candidates: int
+    baseline: bool = False
+    """It ignores the features."""
+    difference: Difference | None = None
+    """This candidate minus the best one. None for the best itself."""
+    standing: Literal["best", "tied", "worse", "unknown"]
+    """`tied`: the interval includes zero. `unknown`: there is no interval."""
+
+
+class BaselineCheck(Reply):
+    """Whether the chosen model does better than one that ignores the features."""
+
+    model: str
+    value: float
+    difference: Difference
+    """The chosen candidate minus the baseline."""
+    beaten: bool
+    """The paired interval is above zero, and the estimate is above the baseline's score."""
+    message: str
+
+
+class OuterFold(Reply):
+    """What the search inside one outer fold chose, and how that did on the fold's test rows."""
+
+    fold: int
+    winner: Pick
+    """Its trial number is within that search, and its value is the inner score."""
+    score: float | None
+
+
+class Agreement(Reply):
+    """How far the outer folds chose what the final search chose."""
+
+    folds: int
+    same_family: int
+    same_params: int
+    winners: dict[str, int]
+    """How many outer folds each family won, most first."""
+    message: str
+
+
+class Edge(Reply):
+    """A best value at the end of its range, so that a better one may lie beyond."""
+
+    parameter: str
+    value: JsonValue
+    side: Literal["low", "high"]
+    message: str
+
+
+class Diagnosis(Reply):
+    """Whether the chosen model underfits or overfits."""
+
+    verdict: Side | Literal["balanced", "no_signal"]
+    training: float | None
+    """The refitted model's score on its own training rows, once there is one."""
+    validation: float
+    message: str
+
+
+class CurveScore(Reply):
+    """One point of a curve."""
+
+    x: JsonValue
+    """The parameter's value or, on a learning curve, the share of the training rows."""
+    validation: float
+    spread: float
+    """The standard deviation of the validation score over the folds."""
+    training: float | None = None
+    chosen: bool = False
+    side: Side | None = None
+    """Set where the point scores clearly below the curve's peak, and the cause is known."""
+
+
+class Curve(Reply):
+    """Scores along one parameter with the others as chosen, or along the training size."""
+
+    kind: Literal["validation", "learning"]
+    parameter: str | None = None
+    log: bool = False
+    """`x` is best drawn on a log scale."""
+    simpler: Literal["low", "high"] | None = None
+    """The end of `x` that underfits, if known. The other end overfits."""
+    folds: int
+    points: list[CurveScore]
+    message: str
+
+
+class Result(Reply):
+    """An ask/tell study has `study` and `best` alone. A running one has what is known so far."""
+
+    study: str
+    metric: str | None = None
+    task: Task | None = None
+    target: str | None = None
+    positive: JsonValue = None
+    """The positive class of a binary target."""
+    best: Pick | None = None
+    simplest: Pick | None = None
+    """The simplest candidate that a paired comparison cannot tell from the best."""
+    chosen: Literal["best", "simplest"] | None = None
+    estimate: Estimate | None = None
+    fits: int | None = None
+    """The fits that really ran."""
+    leaderboard: list[Family] = []
+    baseline: BaselineCheck | None = None
+    outer_folds: list[OuterFold] = []
+    agreement: Agreement | None = None
+    edges: list[Edge] = []
+    diagnosis: Diagnosis | None = None
+    curves: list[Curve] = []
+    findings: list[Finding] = []
+    notes: list[str] = []
+    """What was decided for the user, in words."""
+
+    @property
+    def pick(self) -> Pick | None:
+        """The trial that `chosen` names."""
+        return self.simplest if self.chosen == "simplest" else self.best
