@@ -1,0 +1,39 @@
+"""The parameters of a final estimator along which candidates can share their work."""
+
+from collections.abc import Hashable
+
+from tenfold.spec import ModelSpec
+from tenfold.wire import Params, canonical
+
+_TREES = frozenset({"n_estimators"})
+_AXES: dict[tuple[str, str], frozenset[str]] = {
+    ("sklearn", "Ridge"): frozenset({"alpha"}),
+    ("sklearn", "SVC"): frozenset({"C"}),
+    ("sklearn", "SVR"): frozenset({"C", "epsilon"}),
+    **{
+        (package, family + task): axes
+        for package, family, axes in [
+            ("sklearn", "AdaBoost", _TREES),
+            ("sklearn", "ExtraTrees", _TREES),
+            ("sklearn", "GradientBoosting", _TREES),
+            ("sklearn", "HistGradientBoosting", frozenset({"max_iter"})),
+            ("sklearn", "KNeighbors", frozenset({"n_neighbors", "weights"})),
+            ("sklearn", "RandomForest", _TREES),
+            ("lightgbm", "LGBM", _TREES),
+            ("xgboost", "XGB", _TREES),
+        ]
+        for task in ("Classifier", "Regressor")
+    },
+}
+
+
+def shared_axes(class_path: str) -> frozenset[str]:
+    """The parameters of this class that one fit, or one kernel matrix, answers every value of."""
+    return _AXES.get((class_path.partition(".")[0], class_path.rpartition(".")[2]), frozenset())
+
+
+def sharing_key(model: ModelSpec, params: Params) -> Hashable:
+    """Equal for candidates that differ only along shared axes, and so belong in one job."""
+    final = model.steps[-1]
+    shared = {f"{final.name}__{axis}" for axis in shared_axes(final.class_)}
+    return canonical({name: value for name, value in params.items() if name not in shared})
