@@ -1,0 +1,32 @@
+"""Samplers: they choose the configurations that a study tries."""
+
+from tenfold.space import Space
+from tenfold.spec import PrunerSpec, SamplerSpec
+from tenfold_service.samplers.base import History, Observation, Proposal, Sampler
+from tenfold_service.samplers.grid import GridSampler, checked_size, grid_axes
+from tenfold_service.samplers.importance import importances
+from tenfold_service.samplers.random import RandomSampler
+
+__all__ = [
+    "History",
+    "Observation",
+    "Proposal",
+    "Sampler",
+    "grid_size",
+    "importances",
+    "make_sampler",
+]
+
+
+def make_sampler(
+    spec: SamplerSpec, space: Space, seed: tuple[int, int], pruner: PrunerSpec
+) -> Sampler:
+    """The sampler that `spec` names. `seed` is the study's seed and the search's number."""
+    if spec.type == "grid":
+        return GridSampler(space, spec.points)
+    return RandomSampler(space, seed)
+
+
+def grid_size(spec: SamplerSpec, space: Space) -> int:
+    """How many points the `grid` sampler has, or InvalidInput if that is past the limit."""
+    return checked_size(space, grid_axes(space, spec.points))

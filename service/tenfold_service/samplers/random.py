@@ -1,0 +1,61 @@
+"""Random search (Bergstra and Bengio, 2012), without repeats."""
+
+import hashlib
+import struct
+
+from tenfold.space import Space
+from tenfold.wire import Params
+from tenfold_service.samplers.base import History, Proposal
+from tenfold_service.samplers.dimensions import dimension
+from tenfold_service.samplers.tracking import Batch, Tracker, whole_space
+
+_ATTEMPTS = 40
+
+
+class Draws:
+    """Random configurations, each a function of the seed and the trial's number."""
+
+    def __init__(self, space: Space, seed: tuple[int, int]) -> None:
+        self._parameters = [(name, p, bool(p.when), dimension(p).draw) for name, p in space.items()]
+        self._seed = seed
+        self._words = struct.Struct(f"<{len(space)}Q")
+
+    def add(self, batch: Batch, number: int) -> bool:
+        """Add a new configuration to the batch; False if the space has none left."""
+        if (spare := batch.spare()) is None:
+            return False
+        drawn = any(batch.add(self._draw(number, attempt)) for attempt in range(_ATTEMPTS))
+        return drawn or batch.add(spare)
+
+    def _draw(self, number: int, attempt: int) -> Params:
+        # A hash costs a tenth of what seeding a generator for each trial would.
+        digest = hashlib.shake_128(b"%d %d %d %d" % (*self._seed, number, attempt))
+        words = self._words.unpack(digest.digest(self._words.size))
+        params: Params = {}
+        for (name, parameter, conditional, draw), word in zip(self._parameters, words, strict=True):
+            if not conditional or parameter.is_active(params):
+                params[name] = draw(word / 2**64)
+        return params
+
+
+class RandomSampler:
+    """Draws each parameter uniformly on its own scale."""
+
+    adaptive = False
+    quick = True
+
+    def __init__(self, space: Space, seed: tuple[int, int]) -> None:
+        self._draws = Draws(space, seed)
+        self._taken = Tracker(lambda: whole_space(space))
+
+    def describe(self, history: History) -> str:
+        """The method's name."""
+        return "random"
+
+    def propose(self, history: History, count: int) -> Proposal:
+        """The next `count` draws, however requests are batched."""
+        batch = Batch(self._taken.of(history))
+        for number in range(len(history.trials), len(history.trials) + count):
+            if not self._draws.add(batch, number):
+                break
+        return Proposal(batch.params, exhausted=batch.spare() is None)
