@@ -44,7 +44,7 @@ class Budget(Request):
     parallel: Positive | None = None
     """The most trials that run at once."""
     failures: Count | None = None
-    """The study fails when more trials than this have failed."""
+    """The study fails once this many trials have failed; 0 allows none, like 1."""
 
 
 class DataSpec(Request):

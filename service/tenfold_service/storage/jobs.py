@@ -1,0 +1,152 @@
+"""Statements on jobs, their leases, and the workers that hold them."""
+
+from collections.abc import Collection, Mapping, Sequence
+from typing import Any
+
+from sqlalchemy import Connection, bindparam, delete, func, insert, or_, select, update
+
+from tenfold.jobs import WorkerInfo
+from tenfold_service.storage.database import upsert
+from tenfold_service.storage.schema import jobs, studies, workers
+from tenfold_service.storage.studies import AnyRow
+
+ALIVE_SECONDS = 15.0
+_REMEMBERED_SECONDS = 3600.0
+
+_QUEUED = jobs.c.lease_ends.is_(None)
+_HELD = (jobs.c.id == bindparam("job"), jobs.c.worker == bindparam("holder"))
+_INSERT = insert(jobs)
+_RENEW = update(jobs).where(*_HELD)
+_FINISH = delete(jobs).where(*_HELD)
+_TAKE = (
+    update(jobs)
+    .where(jobs.c.id == bindparam("job"), or_(_QUEUED, jobs.c.worker == bindparam("holder")))
+    .returning(jobs.c.units)
+)
+_OF_STUDY = select(jobs.c.id, _QUEUED.label("queued"), jobs.c.losses).where(
+    jobs.c.study_id == bindparam("study")
+)
+_OFFERS = select(
+    jobs.c.id, jobs.c.study_id, jobs.c.losses, studies.c.name, studies.c.edition, studies.c.versions
+).join(studies)
+_OFFER = _OFFERS.where(jobs.c.id == bindparam("job"))
+# What the worker holds already comes first: it is asking again because a reply was lost.
+_OPEN_TO = _OFFERS.where(or_(_QUEUED, jobs.c.worker == bindparam("holder"))).order_by(
+    _QUEUED, jobs.c.position
+)
+_ALIVE = select(func.count()).where(workers.c.seen_at > bindparam("since"))
+
+
+def add(
+    connection: Connection, study_id: int, units: Mapping[str, list[Any]], losses: int = 0
+) -> None:
+    """Queue jobs, given as each one's id and units."""
+    if units:
+        common = {"study_id": study_id, "losses": losses}
+        connection.execute(_INSERT, [{**common, "id": id_, "units": u} for id_, u in units.items()])
+
+
+def of_study(connection: Connection, study_id: int) -> Sequence[AnyRow]:
+    """A study's jobs: `id`, `queued` and `losses`."""
+    return connection.execute(_OF_STUDY, {"study": study_id}).all()
+
+
+def units_of(connection: Connection, ids: Collection[str]) -> dict[str, list[Any]]:
+    """Each job's units."""
+    if not ids:
+        return {}
+    rows = connection.execute(select(jobs.c.id, jobs.c.units).where(jobs.c.id.in_(ids)))
+    return {id_: units for id_, units in rows}
+
+
+def offer(connection: Connection, job: str) -> AnyRow | None:
+    """A job with its study's `name`, `edition` and `versions`, if it exists."""
+    return connection.execute(_OFFER, {"job": job}).first()
+
+
+def offers(connection: Connection, worker: str, study: str | None) -> Sequence[AnyRow]:
+    """The jobs that a worker might take, in the order to try them."""
+    query = _OPEN_TO if study is None else _OPEN_TO.where(studies.c.name == study)
+    return connection.execute(query, {"holder": worker}).all()
+
+
+def take(connection: Connection, job: str, worker: str, until: float) -> list[Any] | None:
+    """Lease a job; its units, or None if another worker has it."""
+    values = {"job": job, "holder": worker, "worker": worker, "lease_ends": until}
+    units: list[Any] | None = connection.scalar(_TAKE, values)
+    return units
+
+
+def renew(connection: Connection, job: str, worker: str, until: float) -> bool:
+    """Extend a lease, even one that ran out, unless the job is gone or another worker took it."""
+    values = {"job": job, "holder": worker, "lease_ends": until}
+    return connection.execute(_RENEW, values).rowcount > 0
+
+
+def finish(connection: Connection, job: str, worker: str) -> None:
+    """Delete a job, unless another worker took it."""
+    connection.execute(_FINISH, {"job": job, "holder": worker})
+
+
+def remove(connection: Connection, ids: Collection[str]) -> None:
+    """Delete jobs. Their workers hear of it with their next heartbeat."""
+    if ids:
+        connection.execute(delete(jobs).where(jobs.c.id.in_(ids)))
+
+
+def overdue(connection: Connection, now: float) -> Sequence[AnyRow]:
+    """The `id` and `worker` of each job whose lease has run out."""
+    return connection.execute(select(jobs.c.id, jobs.c.worker).where(jobs.c.lease_ends < now)).all()
+
+
+def expire(connection: Connection, job: str, now: float) -> bool:
+    """Queue a job again if its lease is still overdue."""
+    statement = update(jobs).where(jobs.c.id == job, jobs.c.lease_ends < now)
+    result = connection.execute(statement.values(lease_ends=None, losses=jobs.c.losses + 1))
+    return result.rowcount > 0
+
+
+def queued(connection: Connection) -> Sequence[str]:
+    """The ids of all queued jobs, oldest first."""
+    return connection.scalars(select(jobs.c.id).where(_QUEUED).order_by(jobs.c.position)).all()
+
+
+def depth(connection: Connection) -> tuple[int, int]:
+    """How many jobs are queued, and how many are running."""
+    total, running = connection.execute(select(func.count(), func.count(jobs.c.lease_ends))).one()
+    return total - running, running
+
+
+def running(connection: Connection) -> dict[str, tuple[str, str]]:
+    """Each busy worker's job and study."""
+    query = select(jobs.c.worker, jobs.c.id, studies.c.name).join(studies).where(~_QUEUED)
+    return {worker: (job, study) for worker, job, study in connection.execute(query)}
+
+
+def greet(connection: Connection, worker: WorkerInfo, now: float) -> None:
+    """Note that a worker is alive."""
+    row = {"host": worker.host, "versions": worker.versions, "seen_at": now}
+    statement = upsert(connection, workers).values(id=worker.id, **row)
+    connection.execute(statement.on_conflict_do_update(index_elements=["id"], set_=row))
+
+
+def dismiss(connection: Connection, worker: str) -> None:
+    """Forget a worker that has stopped, and end the leases that it still holds."""
+    connection.execute(delete(workers).where(workers.c.id == worker))
+    connection.execute(update(jobs).where(jobs.c.worker == worker, ~_QUEUED).values(lease_ends=0))
+
+
+def forget_dead_workers(connection: Connection, now: float) -> None:
+    """Drop workers that have long been silent."""
+    connection.execute(delete(workers).where(workers.c.seen_at < now - _REMEMBERED_SECONDS))
+
+
+def count_alive(connection: Connection, now: float) -> int:
+    """How many workers are alive."""
+    return int(connection.execute(_ALIVE, {"since": now - ALIVE_SECONDS}).scalar_one())
+
+
+def alive_versions(connection: Connection, now: float) -> Sequence[dict[str, str]]:
+    """The library versions of each live worker."""
+    query = select(workers.c.versions).where(workers.c.seen_at > now - ALIVE_SECONDS)
+    return connection.scalars(query).all()

@@ -1,0 +1,230 @@
+"""The tables. Times are seconds since the epoch. A change here needs a migration."""
+
+import json
+from typing import Any
+
+from sqlalchemy import (
+    BigInteger,
+    Boolean,
+    CheckConstraint,
+    Column,
+    Dialect,
+    Double,
+    ForeignKey,
+    ForeignKeyConstraint,
+    Index,
+    Integer,
+    LargeBinary,
+    MetaData,
+    Table,
+    Text,
+    TypeDecorator,
+)
+
+_encode = json.JSONEncoder(separators=(",", ":"), allow_nan=False).encode
+
+
+class JsonText(TypeDecorator[Any]):
+    """JSON kept as text, because JSONB would reorder keys and refuse NUL."""
+
+    impl = Text
+    cache_ok = True
+
+    def process_bind_param(self, value: Any, dialect: Dialect) -> str | None:
+        return None if value is None else _encode(value)
+
+    def process_result_value(self, value: str | None, dialect: Dialect) -> Any:
+        return None if value is None else json.loads(value)
+
+
+class UserText(TypeDecorator[str]):
+    """Text from outside, which may hold NUL. Postgres cannot, so it becomes U+FFFD."""
+
+    impl = Text
+    cache_ok = True
+
+    def process_bind_param(self, value: str | None, dialect: Dialect) -> str | None:
+        return value and value.replace("\0", "\ufffd")
+
+
+metadata = MetaData(
+    naming_convention={
+        "pk": "%(table_name)s_key",
+        "fk": "%(table_name)s_%(referred_table_name)s",
+        "uq": "%(table_name)s_unique_%(column_0_N_name)s",
+        "ix": "%(table_name)s_by_%(column_0_N_name)s",
+        "ck": "%(table_name)s_%(constraint_name)s",
+    }
+)
+
+_Serial = BigInteger().with_variant(Integer, "sqlite")
+
+
+def _study_id(*, primary_key: bool = True) -> Column[int]:
+    parent = ForeignKey("studies.id", ondelete="CASCADE")
+    return Column("study_id", BigInteger, parent, primary_key=primary_key, nullable=False)
+
+
+datasets = Table(
+    "datasets",
+    metadata,
+    Column("id", UserText, primary_key=True),
+    Column("filename", UserText, nullable=False),
+    Column("owner", Text, nullable=False),
+    Column("info", JsonText, nullable=False),
+    Column("created_at", Double, nullable=False),
+)
+
+studies = Table(
+    "studies",
+    metadata,
+    Column("id", _Serial, primary_key=True),
+    Column("name", UserText, nullable=False, unique=True),
+    Column("owner", UserText, nullable=False),
+    Column("description", UserText, nullable=False),
+    Column("direction", Text, nullable=False),
+    Column("metric", UserText),
+    Column("dataset_id", Text, ForeignKey("datasets.id"), index=True),
+    Column("created_at", Double, nullable=False),
+    Column("first_spec", JsonText, nullable=False),
+    Column("spec", JsonText, nullable=False),
+    Column("plan", JsonText),
+    Column("versions", JsonText),
+    Column("result", JsonText),
+    # The rest is described in records.Status.
+    Column("revision", BigInteger, nullable=False),
+    Column("edition", Integer, nullable=False),
+    Column("state", Text, nullable=False, index=True),
+    Column("reason", UserText),
+    Column("sampler", Text, nullable=False),
+    Column("exhausted", Boolean, nullable=False),
+    Column("counts", JsonText, nullable=False),
+    Column("progress", Double),
+    Column("best_trial", Integer),
+    Column("best_value", Double),
+    Column("fits", BigInteger, nullable=False),
+    Column("refits", JsonText, nullable=False),
+    Column("elapsed", Double, nullable=False),
+    Column("running_since", Double),
+    Column("wake_at", Double),
+    Column("finished_at", Double),
+    CheckConstraint("state IN ('running', 'paused', 'complete', 'failed', 'cancelled')", "state"),
+    CheckConstraint("(state = 'running') = (running_since IS NOT NULL)", "clock"),
+    sqlite_autoincrement=True,
+)
+
+trials = Table(
+    "trials",
+    metadata,
+    _study_id(),
+    Column("search", Integer, primary_key=True),
+    Column("number", Integer, primary_key=True),
+    Column("revision", BigInteger, nullable=False),
+    Column("state", Text, nullable=False),
+    Column("params", JsonText, nullable=False),
+    Column("value", Double),
+    Column("step", Integer),
+    Column("partial_value", Double),
+    Column("fold_scores", JsonText),
+    Column("metrics", JsonText),
+    Column("attributes", JsonText),
+    Column("reason", UserText),
+    Column("abandoned", Boolean, nullable=False),
+    Column("protected", Boolean, nullable=False),
+    Column("attempt", Integer, nullable=False),
+    Column("worker", UserText),
+    Column("lease_seconds", Double),
+    Column("lease_ends", Double),
+    Column("asked_key", Text),
+    Column("added_key", Text),
+    Column("created_at", Double, nullable=False),
+    Column("started_at", Double),
+    Column("finished_at", Double),
+    CheckConstraint("state IN ('queued', 'running', 'complete', 'pruned', 'failed')", "state"),
+    CheckConstraint("(state = 'complete') = (value IS NOT NULL)", "value"),
+    Index(None, "study_id", "revision", "search", "number"),
+    Index(None, "study_id", "search", "value", "number"),
+)
+
+steps = Table(
+    "steps",
+    metadata,
+    Column("study_id", BigInteger, primary_key=True),
+    Column("search", Integer, primary_key=True),
+    Column("number", Integer, primary_key=True),
+    Column("attempt", Integer, primary_key=True),
+    Column("step", Integer, primary_key=True),
+    Column("value", Double, nullable=False),
+    Column("revision", BigInteger, nullable=False),
+    ForeignKeyConstraint(
+        ["study_id", "search", "number"],
+        ["trials.study_id", "trials.search", "trials.number"],
+        ondelete="CASCADE",
+    ),
+    Index(None, "study_id", "revision"),
+)
+
+# Finished units only. The primary key is what makes a result count once.
+units = Table(
+    "units",
+    metadata,
+    _study_id(),
+    Column("purpose", Text, primary_key=True),
+    Column("search", Integer, primary_key=True),
+    Column("trial", Integer, primary_key=True),
+    Column("fold", Integer, primary_key=True),
+    Column("step", Integer, primary_key=True),
+    Column("revision", BigInteger, nullable=False),
+    Column("worker", UserText),
+    Column("scores", JsonText, nullable=False),
+    Column("row_scores", JsonText),
+    Column("training_score", Double),
+    Column("predictions", LargeBinary),
+    Column("model_file", Text),
+    Column("estimate", JsonText),
+    Column("fits", Integer, nullable=False),
+    Column("seconds", Double, nullable=False),
+    Column("error", UserText),
+    Column("fatal", Boolean, nullable=False),
+    Index(None, "study_id", "revision"),
+)
+
+# Unfinished jobs only. One with no lease is queued.
+jobs = Table(
+    "jobs",
+    metadata,
+    Column("position", _Serial, primary_key=True),
+    Column("id", UserText, nullable=False, unique=True),
+    _study_id(primary_key=False),
+    Column("units", JsonText, nullable=False),
+    Column("worker", UserText),
+    Column("lease_ends", Double),
+    Column("losses", Integer, nullable=False),
+    Index(None, "study_id"),
+)
+
+study_files = Table(
+    "study_files",
+    metadata,
+    _study_id(),
+    Column("digest", Text, primary_key=True, index=True),
+)
+
+workers = Table(
+    "workers",
+    metadata,
+    Column("id", UserText, primary_key=True),
+    Column("host", UserText, nullable=False),
+    Column("versions", JsonText, nullable=False),
+    Column("seen_at", Double, nullable=False),
+)
+
+tokens = Table(
+    "tokens",
+    metadata,
+    Column("name", UserText, primary_key=True),
+    Column("role", Text, nullable=False),
+    Column("digest", Text, nullable=False, unique=True),
+    Column("created_at", Double, nullable=False),
+    CheckConstraint("role IN ('viewer', 'member', 'worker', 'admin')", "role"),
+)

@@ -1,0 +1,147 @@
+"""Statements on studies, and on the datasets and files that they name."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import fields
+from typing import Any
+
+from sqlalchemy import Connection, Row, bindparam, delete, exists, func, or_, select, update
+
+from tenfold.datasets import Dataset
+from tenfold.errors import NotFound, near_miss
+from tenfold_service.storage.database import upsert
+from tenfold_service.storage.records import Status
+from tenfold_service.storage.schema import datasets, studies, study_files
+
+AnyRow = Row[*tuple[Any, ...]]
+
+_STATUS = select(studies.c.id, *(studies.c[field.name] for field in fields(Status))).where(
+    studies.c.name == bindparam("study")
+)
+_LOCK = _STATUS.with_for_update(key_share=True)
+_UPDATE = update(studies).where(studies.c.id == bindparam("study"))
+_ADVANCE = (
+    update(studies)
+    .where(studies.c.name == bindparam("study"))
+    .values(revision=studies.c.revision + 1)
+    .returning(studies.c.id, studies.c.revision)
+)
+
+
+def _missing(connection: Connection, name: str) -> NotFound:
+    recent = list(
+        connection.scalars(select(studies.c.name).order_by(studies.c.id.desc()).limit(200))
+    )
+    return NotFound(f"There is no study {name[:130]!r}. {near_miss(name, recent)}")
+
+
+def create(connection: Connection, columns: Mapping[str, Any], status: Status) -> int | None:
+    """The new study's id, or None if its name is taken."""
+    statement = upsert(connection, studies).on_conflict_do_nothing(index_elements=["name"])
+    created: int | None = connection.scalar(
+        statement.returning(studies.c.id), {**columns, **vars(status)}
+    )
+    return created
+
+
+def find(connection: Connection, name: str, *columns: str) -> AnyRow | None:
+    """The named columns of a study; by default all but its result."""
+    chosen = [studies.c[c] for c in columns] or [c for c in studies.c if c.name != "result"]
+    return connection.execute(select(*chosen).where(studies.c.name == name)).first()
+
+
+def get(connection: Connection, name: str, *columns: str) -> AnyRow:
+    """As `find`, or NotFound."""
+    if (row := find(connection, name, *columns)) is None:
+        raise _missing(connection, name)
+    return row
+
+
+def status(connection: Connection, name: str, *, lock: bool) -> tuple[int, Status]:
+    """A study's id and status. The lock keeps other writers out until the transaction ends."""
+    if (row := connection.execute(_LOCK if lock else _STATUS, {"study": name}).first()) is None:
+        raise _missing(connection, name)
+    return row[0], Status(*row[1:])
+
+
+def advance(connection: Connection, name: str) -> tuple[int, int] | None:
+    """Lock a study and give it a new revision; its id and that revision, if it exists."""
+    row = connection.execute(_ADVANCE, {"study": name}).first()
+    return None if row is None else (row.id, row.revision)
+
+
+def save(connection: Connection, study_id: int, columns: Mapping[str, Any]) -> None:
+    """Write columns of a locked study."""
+    connection.execute(_UPDATE, {"study": study_id, **columns})
+
+
+def adopt_versions(connection: Connection, study_id: int, versions: Mapping[str, str]) -> Any:
+    """Give a study these library versions unless it has some; the ones that it then has."""
+    first = func.coalesce(studies.c.versions, bindparam("first", versions, studies.c.versions.type))
+    statement = update(studies).where(studies.c.id == study_id).values(versions=first)
+    return connection.scalar(statement.returning(studies.c.versions))
+
+
+def due(connection: Connection, now: float) -> Sequence[str]:
+    """The studies that the scheduler should look at."""
+    return connection.scalars(select(studies.c.name).where(studies.c.wake_at <= now)).all()
+
+
+def count_by_state(connection: Connection) -> dict[str, int]:
+    """How many studies are in each state."""
+    rows = connection.execute(select(studies.c.state, func.count()).group_by(studies.c.state))
+    return {state: count for state, count in rows}
+
+
+def remove(connection: Connection, study_id: int) -> list[str]:
+    """Delete a study with all its rows; the files that it named."""
+    owned = select(study_files.c.digest).where(study_files.c.study_id == study_id)
+    digests = list(connection.scalars(owned))
+    connection.execute(delete(studies).where(studies.c.id == study_id))
+    return digests
+
+
+def attach_file(connection: Connection, study_id: int, digest: str) -> None:
+    """Keep a file for as long as the study."""
+    statement = upsert(connection, study_files).on_conflict_do_nothing()
+    connection.execute(statement, {"study_id": study_id, "digest": digest})
+
+
+def names_file(connection: Connection, digest: str) -> bool:
+    """Whether any study or dataset needs this file."""
+    needs = or_(
+        exists().where(study_files.c.digest == digest), exists().where(datasets.c.id == digest)
+    )
+    return bool(connection.scalar(select(needs)))
+
+
+def add_dataset(connection: Connection, dataset: Dataset, owner: str, now: float) -> None:
+    """Record a table, unless the very same one is there."""
+    info = dataset.model_dump(mode="json", exclude={"id", "filename"})
+    row = {"id": dataset.id, "filename": dataset.filename, "owner": owner, "info": info}
+    connection.execute(
+        upsert(connection, datasets).on_conflict_do_nothing(), {**row, "created_at": now}
+    )
+
+
+def dataset(connection: Connection, dataset_id: str) -> tuple[Dataset, str]:
+    """A dataset and its owner, or NotFound."""
+    row = connection.execute(select(datasets).where(datasets.c.id == dataset_id)).first()
+    if row is None:
+        raise NotFound(
+            f"There is no dataset {dataset_id[:80]!r}. "
+            "Upload the table with POST /v1/datasets, and use the `id` in the reply."
+        )
+    return as_dataset(row), row.owner
+
+
+def as_dataset(row: AnyRow) -> Dataset:
+    """A row of `datasets` as clients see it."""
+    return Dataset(id=row.id, filename=row.filename, **row.info)
+
+
+def remove_unused_dataset(connection: Connection, dataset_id: str) -> bool:
+    """Delete a dataset unless a study uses it; whether it was deleted."""
+    used = exists().where(studies.c.dataset_id == dataset_id)
+    return (
+        connection.execute(delete(datasets).where(datasets.c.id == dataset_id, ~used)).rowcount > 0
+    )

@@ -1,0 +1,83 @@
+"""Statements on the results of units."""
+
+from collections.abc import Collection, Iterator, Sequence
+
+from sqlalchemy import ColumnElement, Connection, bindparam, delete, or_, select
+
+from tenfold.jobs import KeptPredictions, Purpose, UnitKey, UnitResult
+from tenfold_service.storage.database import upsert
+from tenfold_service.storage.records import UnitOutcome
+from tenfold_service.storage.schema import units
+
+_KEY = [units.c[name] for name in UnitKey._fields]
+_NEW = select(*_KEY, *(units.c[name] for name in UnitOutcome._fields[1:])).where(
+    units.c.study_id == bindparam("study"), units.c.revision > bindparam("since")
+)
+
+
+def _is(key: UnitKey) -> list[ColumnElement[bool]]:
+    return [column == value for column, value in zip(_KEY, key, strict=True)]
+
+
+def record(
+    connection: Connection,
+    study_id: int,
+    revision: int,
+    worker: str | None,
+    results: Sequence[UnitResult],
+) -> None:
+    """Store results. One whose unit already has a result changes nothing."""
+    if not results:
+        return
+    common = {"study_id": study_id, "revision": revision, "worker": worker}
+    rows = [
+        common | result.key._asdict() | {name: value for name, value in result if name != "key"}
+        for result in results
+    ]
+    connection.execute(upsert(connection, units).on_conflict_do_nothing(), rows)
+
+
+def recorded_since(connection: Connection, study_id: int, revision: int) -> Iterator[UnitOutcome]:
+    """Results stored after a revision."""
+    rows = connection.execute(_NEW, {"study": study_id, "since": revision})
+    return (UnitOutcome(UnitKey(*row[: len(_KEY)]), *row[len(_KEY) :]) for row in rows)
+
+
+def finished(connection: Connection, study_id: int, keys: Collection[UnitKey]) -> set[UnitKey]:
+    """Those of the units that have a result."""
+    near = [column.in_(set(values)) for column, *values in zip(_KEY, *keys, strict=True)]
+    rows = connection.execute(select(*_KEY).where(units.c.study_id == study_id, *near))
+    return {UnitKey(*row) for row in rows}.intersection(keys)
+
+
+def predictions(
+    connection: Connection, study_id: int, purpose: Purpose, metric: str
+) -> Iterator[KeptPredictions]:
+    """The final search's or the outer loop's units that did not fail, with their predictions."""
+    query = select(*_KEY, units.c.scores, units.c.predictions).where(
+        units.c.study_id == study_id, units.c.purpose == purpose, units.c.error.is_(None)
+    )
+    if purpose == "search":
+        query = query.where(units.c.search == 0)
+    for *key, scores, kept in connection.execute(query.order_by(*_KEY)):
+        yield KeptPredictions(key=UnitKey(*key), score=scores.get(metric), predictions=kept)
+
+
+def model(
+    connection: Connection, study_id: int, key: UnitKey
+) -> tuple[str | None, str | None] | None:
+    """A refit's file and error, if it has ended."""
+    query = select(units.c.model_file, units.c.error).where(units.c.study_id == study_id, *_is(key))
+    row = connection.execute(query).first()
+    return None if row is None else (row.model_file, row.error)
+
+
+def forget_obstacles(connection: Connection, study_id: int) -> None:
+    """Delete the errors that stop a whole study rather than one candidate, to try those again."""
+    connection.execute(
+        delete(units).where(
+            units.c.study_id == study_id,
+            units.c.error.is_not(None),
+            or_(units.c.fatal, units.c.purpose != "search"),
+        )
+    )

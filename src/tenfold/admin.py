@@ -1,0 +1,63 @@
+"""Tokens and workers, as the server shows them."""
+
+from datetime import datetime
+from typing import Literal
+
+from tenfold.wire import Name, Reply, Request
+
+Role = Literal["viewer", "member", "worker", "admin"]
+
+
+class Identity(Reply):
+    """Whose token a request carried."""
+
+    name: str
+    role: Role
+
+
+class NewToken(Request):
+    """A token to make. Studies belong to its name, so a successor of that name inherits them."""
+
+    name: Name
+    role: Role
+
+
+class TokenInfo(Identity):
+    """A token, without its secret."""
+
+    created_at: datetime
+
+
+class IssuedToken(TokenInfo):
+    """A new token. The server keeps only a hash, so this is the one time that it is shown."""
+
+    token: str
+
+
+class TokenPage(Reply):
+    """A page of tokens."""
+
+    tokens: list[TokenInfo]
+    next_page_token: str | None
+
+
+class WorkerStatus(Reply):
+    """A worker process that was seen in the last hour."""
+
+    id: str
+    host: str
+    versions: dict[str, str]
+    alive: bool
+    last_heartbeat: datetime
+    study: str | None
+    """What it is working on."""
+    job: str | None
+
+
+class WorkerPage(Reply):
+    """A page of workers, and the depth of the queue."""
+
+    workers: list[WorkerStatus]
+    queued_jobs: int
+    running_jobs: int
+    next_page_token: str | None

@@ -1,0 +1,130 @@
+"""Studies as the server shows them, and the changes that it accepts."""
+
+from datetime import datetime
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from tenfold import limits
+from tenfold.plan import Plan
+from tenfold.space import Parameter
+from tenfold.spec import Budget, Direction, Models, StudySpec
+from tenfold.wire import Count, Label, Reply, Request, Seconds
+
+StudyState = Literal["running", "paused", "complete", "failed", "cancelled"]
+StudyKind = Literal["ask_tell", "cross_validated"]
+
+
+class Counts(Reply):
+    """Trials by state; in a nested study, those of the final search."""
+
+    queued: int = 0
+    running: int = 0
+    complete: int = 0
+    pruned: int = 0
+    failed: int = 0
+
+    @property
+    def total(self) -> int:
+        """All of them."""
+        return self.queued + self.running + self.complete + self.pruned + self.failed
+
+
+class StudySummary(Reply):
+    """A study as lists show it."""
+
+    name: str
+    kind: StudyKind
+    state: StudyState
+    reason: str | None
+    """Why it ended."""
+    description: str
+    owner: str
+    direction: Direction
+    metric: str | None
+    sampler: str
+    """The method in use; under `auto`, the one that it chose."""
+    counts: Counts
+    progress: float | None
+    """From 0 to 1; None if the study is open-ended."""
+    best_trial: int | None
+    best_value: float | None
+    fits: int
+    revision: int
+    """Rises with every change."""
+    created_at: datetime
+    finished_at: datetime | None
+
+
+class StudyInfo(StudySummary):
+    """One study in full."""
+
+    spec: StudySpec
+    plan: Plan | None
+    """For a cross-validated study: what its defaults came to, and the data checks' findings."""
+    versions: dict[str, str]
+    """The library versions of its first worker."""
+    notice: str | None
+    """Something that holds the study up, such as having no live worker."""
+
+
+class StudyPage(Reply):
+    """A page of studies."""
+
+    studies: list[StudySummary]
+    next_page_token: str | None
+
+
+class StudyChange(Request):
+    """Changes to a study. What is left out stays, and a study with more to do reopens."""
+
+    description: Annotated[str, Field(max_length=limits.TEXT_CHARACTERS)] | None = None
+    budget: Budget | None = None
+    """Only the keys given change; null lifts a limit."""
+    space: Annotated[dict[Label, Parameter], Field(max_length=limits.PARAMETERS)] | None = None
+    """Parameters with a wider range or more choices, or new ones that apply to no past trial."""
+    models: Models | None = None
+    """New families, or known ones with the same steps and a wider space."""
+    curves: list[Literal["validation", "learning"]] | None = None
+    fit_timeout: Seconds | None = None
+    mix_versions: bool = False
+    """Go on with the library versions of the next worker. The result then says so."""
+
+
+class Fold(Reply):
+    """One split, as row numbers from 0."""
+
+    outer: int | None
+    """The outer fold that an inner split lies in; null for the final search and outer splits."""
+    index: int
+    train: list[int]
+    test: list[int]
+
+
+class FoldPage(Reply):
+    """A page of splits: the outer ones first. A page of a large table holds fewer than asked."""
+
+    folds: list[Fold]
+    outer_folds: list[Fold]
+    next_page_token: str | None
+
+
+class ModelRequest(Request):
+    """Asks for a trial's pipeline to be fitted on all rows."""
+
+    trial: Count | None = None
+    """By default, the chosen one."""
+
+
+class ModelStatus(Reply):
+    """Whether a fitted pipeline can be downloaded yet."""
+
+    trial: int
+    state: Literal["pending", "ready", "failed"]
+    error: str | None = None
+
+
+class Importances(Reply):
+    """Each parameter's share in explaining the values. Empty while there are too few trials."""
+
+    importances: dict[str, float]

@@ -1,0 +1,200 @@
+"""Trials, and the suggest/report protocol."""
+
+from datetime import datetime
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import AfterValidator, ConfigDict, Field, model_validator
+
+from tenfold import limits
+from tenfold.wire import (
+    Count,
+    Json,
+    Label,
+    NotBoolean,
+    Params,
+    Positive,
+    Reply,
+    Request,
+    Seconds,
+    canonical,
+)
+
+TrialState = Literal["queued", "running", "complete", "pruned", "failed"]
+
+Measured = Annotated[float, NotBoolean]
+"""A number that may be NaN or infinite, also when spelled as text."""
+
+
+def _small(attributes: dict[str, Any]) -> dict[str, Any]:
+    if len(canonical(attributes)) > limits.ATTRIBUTE_BYTES:
+        raise ValueError(f"attributes may take {limits.ATTRIBUTE_BYTES:,} bytes as JSON")
+    return attributes
+
+
+Attributes = Annotated[dict[Label, Json], AfterValidator(_small)]
+Metrics = Annotated[dict[Label, Measured], Field(max_length=limits.PARAMETERS)]
+
+
+class _Outcome(Request):
+    model_config = ConfigDict(ser_json_inf_nan="strings")
+
+    value: Measured | None = None
+    """NaN or infinity fails the trial."""
+    error: str | None = None
+    """Why the trial failed. Only the start and end of a very long text are kept."""
+    metrics: Metrics = {}
+    """Other named numbers. One that is not finite is stored as null."""
+    attributes: Attributes = {}
+
+    @model_validator(mode="after")
+    def _value_or_error(self) -> Self:
+        if self.value is not None and self.error is not None:
+            raise ValueError("give `value` or `error`, not both")
+        return self
+
+
+class SuggestRequest(Request):
+    """Asks for trials to run."""
+
+    count: Annotated[int, Field(ge=1, le=limits.BATCH), NotBoolean] = 1
+    worker: Label | None = None
+    """A name for the client, shown with its trials."""
+    lease_seconds: Seconds = 86_400.0
+    """A trial with no report for this long is handed out again."""
+
+
+class Suggestion(Reply):
+    """A trial to run."""
+
+    number: int
+    attempt: int
+    params: Params
+
+
+class Suggestions(Reply):
+    """`wait` means ask again later: the study is paused, full, or awaits its last results."""
+
+    status: Literal["ok", "wait", "finished"]
+    trials: list[Suggestion] = []
+    reason: str | None = None
+
+
+class Entry(_Outcome):
+    """A final `value`, a `step` and its `value`, or an `error`. Every entry renews the lease."""
+
+    trial: Count
+    attempt: Positive | None = None
+    """By default, the latest."""
+    step: Count | None = None
+
+    @model_validator(mode="after")
+    def _says_something(self) -> Self:
+        if self.value is None and self.error is None:
+            if self.step is not None:
+                raise ValueError("a `step` needs its `value`")
+            # JavaScript writes NaN as null: taking that for a renewal would hide a failure.
+            if "value" in self.model_fields_set:
+                raise ValueError("`value` is null; send a number, an `error`, or leave it out")
+        return self
+
+
+class Report(Request):
+    """A batch of entries, stored in one transaction or not at all."""
+
+    results: Annotated[list[Entry], Field(max_length=limits.BATCH)]
+
+
+class Verdict(Reply):
+    """A trial's state once the whole batch is stored. `pruned` means stop training."""
+
+    trial: int
+    state: TrialState
+    reason: str | None = None
+
+
+class Verdicts(Reply):
+    """One for each entry, in order."""
+
+    results: list[Verdict]
+
+
+class NewTrial(_Outcome):
+    """Parameters to queue or, with a `value`, `error` or `pruned`, a result from elsewhere."""
+
+    params: dict[Label, Json]
+    pruned: bool = False
+    curve: list[tuple[Count, Measured]] = []
+    """[step, value] pairs."""
+    started_at: datetime | None = None
+    finished_at: datetime | None = None
+    key: Label | None = None
+    """A trial whose key the study already has is not added again."""
+
+    @model_validator(mode="after")
+    def _pruned_has_no_value(self) -> Self:
+        if self.pruned and (self.value is not None or self.error is not None):
+            raise ValueError("a pruned trial has a `curve`, and no `value` or `error`")
+        return self
+
+
+class NewTrials(Request):
+    """Trials to add, in one transaction."""
+
+    trials: Annotated[list[NewTrial], Field(max_length=limits.BATCH)]
+
+
+class TrialInfo(Reply):
+    """A trial as history shows it."""
+
+    number: int
+    search: int
+    """0 for the final search; k + 1 inside outer fold k."""
+    state: TrialState
+    params: Params
+    value: float | None
+    """Set only if complete."""
+    step: int | None
+    partial_value: float | None
+    """The value at `step`, the last one reached."""
+    fold_scores: list[float]
+    metrics: dict[str, float | None]
+    attributes: dict[str, Any]
+    error: str | None
+    """Why it failed."""
+    reason: str | None
+    """Why it failed or was pruned."""
+    attempt: int
+    worker: str | None
+    created_at: datetime
+    started_at: datetime | None
+    finished_at: datetime | None
+    revision: int
+
+
+class CurvePoint(Reply):
+    """A value reported on the way."""
+
+    attempt: int
+    step: int
+    value: float
+
+
+class TrialDetail(TrialInfo):
+    """A trial with its curve."""
+
+    curve: list[CurvePoint]
+
+
+class TrialPage(Reply):
+    """A page of trials."""
+
+    trials: list[TrialDetail | TrialInfo]
+    next_page_token: str | None
+    revision: int
+    """Pass this as `changed_since` to get what has changed since the first page."""
+
+
+class AddedTrials(Reply):
+    """One for each trial sent, in order."""
+
+    trials: list[TrialInfo]
