@@ -1,0 +1,75 @@
+"""Finding a table's columns by name, and telling what they hold."""
+
+import re
+from collections.abc import Iterable
+
+import numpy as np
+import pandas as pd
+
+from tenfold.datasets import ColumnType
+from tenfold.errors import InvalidInput, near_miss
+
+_ID_WORDS = {"id", "ids", "uid", "uuid", "guid", "pid", "key", "index", "idx", "rownames", "row"}
+_FEWEST_FOR_IDS = 20
+
+
+def fold_name(name: str) -> str:
+    """A column's name without the differences that people do not mean: case and spacing."""
+    return " ".join(name.split()).casefold()
+
+
+def find_column(name: str, columns: Iterable[str], field: str) -> str:
+    """The column that `name` means, or InvalidInput that names `field` and the near miss."""
+    names = list(columns)
+    if name in names:
+        return name
+    found = [column for column in names if fold_name(column) == fold_name(name)]
+    if len(found) == 1:
+        return found[0]
+    if found:
+        raise InvalidInput(f"{field}: {name!r} could be any of {found}; give the exact name.")
+    raise InvalidInput(f"{field}: there is no column {name!r}. {near_miss(name, names)}")
+
+
+def column_type(column: pd.Series) -> ColumnType:
+    """What a column of a table that was read holds."""
+    kinds: dict[str, ColumnType] = {"b": "boolean", "M": "date", **dict.fromkeys("iuf", "number")}
+    return kinds.get(column.dtype.kind, "text")
+
+
+def column_types(frame: pd.DataFrame) -> dict[str, ColumnType]:
+    """The types with which to read new rows for a model that was fitted on `frame`."""
+    return {name: column_type(frame[name]) for name in frame.columns}
+
+
+def name_words(name: str) -> list[str]:
+    """The words of a name such as `patient_id`, `PatientID` or `patient id`, in lower case."""
+    return [word.lower() for word in re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+", name)]
+
+
+def named_like_id(name: str) -> bool:
+    """Whether a name is that of an identifier. `price_index` and `front_row` are not."""
+    words = name_words(name)
+    if len(words) == 1:
+        return words[0] in _ID_WORDS
+    return bool({"id", "uid", "uuid", "guid"} & set(words)) or words[:2] == ["row", "number"]
+
+
+def identifies_rows(column: pd.Series) -> bool:
+    """Whether a column only tells rows apart.
+
+    That is text that never repeats, or whole numbers that never repeat and either have the name
+    of an id or count the rows from 0 or 1.
+    """
+    kind = column_type(column)
+    if len(column) < _FEWEST_FOR_IDS or kind not in ("text", "number"):
+        return False
+    if kind == "number":
+        values = column.to_numpy()
+        counts_rows = values[0] in (0, 1) and (np.diff(values) == 1).all()
+        if counts_rows:
+            return True
+        if not named_like_id(str(column.name)) or (values != np.floor(values)).any():
+            return False
+    # Nearly every column repeats early on, which spares hashing the whole of it.
+    return all(part.nunique() >= 0.98 * len(part) for part in (column.iloc[:2_000], column))
