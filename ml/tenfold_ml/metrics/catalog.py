@@ -1,0 +1,175 @@
+"""Every scorer name, with what it needs from a model and from the data."""
+
+import math
+import warnings
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from sklearn import metrics as sk
+
+from tenfold.errors import InvalidInput, near_miss
+from tenfold.plan import Task
+from tenfold_ml.metrics import forms
+from tenfold_ml.metrics.forms import Array, Form, PerRow, Weighed, Weights
+
+BINARY: tuple[Task, ...] = ("binary",)
+CLASSES: tuple[Task, ...] = ("binary", "multiclass")
+NUMBERS: tuple[Task, ...] = ("regression",)
+
+PROBABILITIES = ("predict_proba",)
+SCORES = ("decision_function", "predict_proba")
+
+LOSS = (-math.inf, 0.0)
+SKILL = (-math.inf, 1.0)
+
+
+@dataclass(frozen=True)
+class Metric:
+    """A scorer. Higher is better."""
+
+    form: Form
+    tasks: tuple[Task, ...]
+    methods: tuple[str, ...] = ("predict",)
+    """The estimator methods that can answer it, the preferred one first."""
+    bounds: tuple[float, float] = (0.0, 1.0)
+    per_row: PerRow | None = None
+    """Set if the metric is the mean of a score for each row."""
+    ranks: bool = False
+    """It compares rows with each other, so it needs every class, scored by one model."""
+    takes_weights: bool = True
+
+
+def _library(function: Callable[..., Any], sign: int = 1, takes_weights: bool = True) -> Form:
+    """A metric that scikit-learn computes. Without `takes_weights`, weights are row counts."""
+
+    def form(y: Array, response: Array) -> Weighed:
+        options = {"labels": np.arange(response.shape[1])} if response.ndim == 2 else {}
+
+        def weighed(weights: Weights) -> float:
+            rows, extra = np.arange(len(y)), options
+            if weights is not None and takes_weights:
+                rows = rows[weights > 0]
+                extra = {**options, "sample_weight": weights[rows]}
+            elif weights is not None:
+                rows = rows.repeat(weights.astype(int))
+            if not len(rows):
+                return math.nan
+            with warnings.catch_warnings(action="ignore"):
+                return sign * float(function(y[rows], response[rows], **extra))
+
+        return weighed
+
+    return form
+
+
+def _likelihood_ratio(which: int) -> Callable[..., Any]:
+    return lambda *columns, **options: sk.class_likelihood_ratios(
+        *columns, labels=[0, 1], replace_undefined_by=1.0, **options
+    )[which]
+
+
+def _mean(per_row: PerRow, tasks: tuple[Task, ...], **rest: Any) -> Metric:
+    return Metric(forms.mean_of(per_row), tasks, per_row=per_row, **rest)
+
+
+def _agreement(function: Callable[..., Any], bounds: tuple[float, float] = (0.0, 1.0)) -> Metric:
+    form = _library(function, takes_weights=False)
+    return Metric(form, CLASSES, bounds=bounds, takes_weights=False)
+
+
+def _ratios() -> dict[str, Metric]:
+    found = {}
+    for name in forms.RATIOS:
+        found[name] = Metric(forms.ratio(name, "binary"), BINARY)
+        for average in ("macro", "micro", "weighted"):
+            found[f"{name}_{average}"] = Metric(forms.ratio(name, average), CLASSES)
+    for name in ("precision_micro", "recall_micro", "f1_micro"):
+        found[name] = replace(found[name], per_row=forms.hits)
+    return found
+
+
+def _multiclass_auc(form: Form) -> Metric:
+    return Metric(form, CLASSES, PROBABILITIES, ranks=True)
+
+
+METRICS: dict[str, Metric] = {
+    "accuracy": _mean(forms.hits, CLASSES),
+    "balanced_accuracy": Metric(forms.balanced_accuracy, CLASSES),
+    "roc_auc": Metric(forms.roc_auc, BINARY, SCORES, ranks=True),
+    "average_precision": Metric(forms.average_precision, CLASSES, SCORES, ranks=True),
+    "neg_log_loss": _mean(forms.log_likelihoods, CLASSES, methods=PROBABILITIES, bounds=LOSS),
+    "neg_brier_score": _mean(forms.neg_brier_losses, CLASSES, methods=PROBABILITIES, bounds=LOSS),
+    "matthews_corrcoef": Metric(_library(sk.matthews_corrcoef), CLASSES, bounds=(-1.0, 1.0)),
+    **_ratios(),
+    "roc_auc_ovr": _multiclass_auc(forms.one_vs_rest(forms.roc_auc, by_size=False)),
+    "roc_auc_ovr_weighted": _multiclass_auc(forms.one_vs_rest(forms.roc_auc, by_size=True)),
+    "roc_auc_ovo": _multiclass_auc(forms.one_vs_one_auc(by_size=False)),
+    "roc_auc_ovo_weighted": _multiclass_auc(forms.one_vs_one_auc(by_size=True)),
+    "top_k_accuracy": _mean(forms.top_two_hits, ("multiclass",), methods=SCORES),
+    "d2_log_loss_score": Metric(_library(sk.d2_log_loss_score), CLASSES, PROBABILITIES, SKILL),
+    "d2_brier_score": Metric(_library(sk.d2_brier_score), CLASSES, PROBABILITIES, SKILL),
+    "positive_likelihood_ratio": Metric(
+        _library(_likelihood_ratio(0)), BINARY, bounds=(0.0, math.inf)
+    ),
+    "neg_negative_likelihood_ratio": Metric(
+        _library(_likelihood_ratio(1), -1), BINARY, bounds=LOSS
+    ),
+    "adjusted_mutual_info_score": _agreement(sk.adjusted_mutual_info_score, SKILL),
+    "adjusted_rand_score": _agreement(sk.adjusted_rand_score, (-0.5, 1.0)),
+    "completeness_score": _agreement(sk.completeness_score),
+    "fowlkes_mallows_score": _agreement(sk.fowlkes_mallows_score),
+    "homogeneity_score": _agreement(sk.homogeneity_score),
+    "mutual_info_score": _agreement(sk.mutual_info_score, (0.0, math.inf)),
+    "normalized_mutual_info_score": _agreement(sk.normalized_mutual_info_score),
+    "rand_score": _agreement(sk.rand_score),
+    "v_measure_score": _agreement(sk.v_measure_score),
+    "r2": Metric(forms.r2, NUMBERS, bounds=SKILL),
+    "neg_root_mean_squared_error": Metric(
+        forms.neg_root_of(forms.neg_squared_errors), NUMBERS, bounds=LOSS
+    ),
+    "neg_mean_squared_error": _mean(forms.neg_squared_errors, NUMBERS, bounds=LOSS),
+    "neg_mean_absolute_error": _mean(forms.neg_absolute_errors, NUMBERS, bounds=LOSS),
+    "neg_median_absolute_error": Metric(
+        _library(sk.median_absolute_error, -1), NUMBERS, bounds=LOSS
+    ),
+    "neg_mean_absolute_percentage_error": _mean(forms.neg_relative_errors, NUMBERS, bounds=LOSS),
+    "neg_mean_squared_log_error": _mean(forms.neg_squared_log_errors, NUMBERS, bounds=LOSS),
+    "neg_root_mean_squared_log_error": Metric(
+        forms.neg_root_of(forms.neg_squared_log_errors), NUMBERS, bounds=LOSS
+    ),
+    "neg_mean_poisson_deviance": _mean(forms.neg_poisson_deviances, NUMBERS, bounds=LOSS),
+    "neg_mean_gamma_deviance": _mean(forms.neg_gamma_deviances, NUMBERS, bounds=LOSS),
+    "neg_max_error": Metric(forms.neg_max_error, NUMBERS, bounds=LOSS),
+    "explained_variance": Metric(_library(sk.explained_variance_score), NUMBERS, bounds=SKILL),
+    "d2_absolute_error_score": Metric(_library(sk.d2_absolute_error_score), NUMBERS, bounds=SKILL),
+}
+
+_SHORT_NAMES = {
+    "auc": "roc_auc",
+    "auroc": "roc_auc",
+    "brier": "neg_brier_score",
+    "mae": "neg_mean_absolute_error",
+    "mape": "neg_mean_absolute_percentage_error",
+    "mcc": "matthews_corrcoef",
+    "mse": "neg_mean_squared_error",
+    "rmse": "neg_root_mean_squared_error",
+    "rmsle": "neg_root_mean_squared_log_error",
+}
+
+
+def find_metric(name: str, field: str, task: Task | None = None) -> Metric:
+    """The metric of that name, or InvalidInput if there is none or it does not suit `task`."""
+    suitable = [key for key, metric in METRICS.items() if task in (None, *metric.tasks)]
+    if name in suitable:
+        return METRICS[name]
+    if name.endswith("_samples") and name.removesuffix("_samples") in METRICS:
+        other = name.replace("_samples", "_macro")
+        raise InvalidInput(f"{field}: {name} is for several labels a row. Did you mean {other!r}?")
+    if name not in METRICS:
+        hint = near_miss(_SHORT_NAMES.get(name.lower(), name), suitable)
+        raise InvalidInput(f"{field}: unknown metric {name!r}. {hint}")
+    averaged = [key for key in (f"{name}_macro", f"{name}_ovr") if key in suitable]
+    hint = near_miss(averaged[0] if averaged else "", suitable)
+    raise InvalidInput(f"{field}: {name} cannot score a {task} target. {hint}")

@@ -1,0 +1,47 @@
+"""Out-of-fold predictions as they are kept: for which rows, and in what bytes."""
+
+import io
+from collections.abc import Iterable
+
+import numpy as np
+
+from tenfold.plan import Plan
+from tenfold_ml.metrics.catalog import METRICS
+from tenfold_ml.metrics.forms import Array
+from tenfold_ml.metrics.scorer import Responses
+
+MOST_ROWS = 20_000
+FEWEST_ROWS = 200
+STUDY_BYTES = 200 * 10**6
+
+_ROWS = "rows"
+
+
+def rows_to_keep(rows: int, metrics: Iterable[str], classes: int, passes: int) -> int:
+    """How many rows' predictions fit in STUDY_BYTES, if each row is predicted `passes` times."""
+    methods = {METRICS[name].methods for name in metrics}
+    row_bytes = 4 + sum(8 if each == ("predict",) else 8 * classes for each in methods)
+    return min(rows, MOST_ROWS, max(FEWEST_ROWS, STUDY_BYTES // (row_bytes * passes)))
+
+
+def kept_rows(plan: Plan) -> Array:
+    """A mask of the rows whose predictions are kept: the same for every candidate and worker."""
+    if plan.prediction_rows >= plan.rows:
+        return np.ones(plan.rows, dtype=bool)
+    # Unlike a Generator's methods, a bit generator's stream is the same in every numpy version.
+    draws = np.random.PCG64(plan.seed).random_raw(plan.rows)
+    return np.asarray(draws < np.partition(draws, plan.prediction_rows)[plan.prediction_rows])
+
+
+def pack(rows: Array, responses: Responses) -> bytes:
+    """Row numbers and their responses, as an .npz file without pickles."""
+    buffer = io.BytesIO()
+    np.savez(buffer, allow_pickle=False, **{_ROWS: np.asarray(rows, np.uint32)}, **responses)
+    return buffer.getvalue()
+
+
+def unpack(packed: bytes) -> tuple[Array, Responses]:
+    """The inverse of `pack`."""
+    with np.load(io.BytesIO(packed), allow_pickle=False) as file:
+        responses = dict(file)
+    return responses.pop(_ROWS).astype(np.intp), responses

@@ -1,0 +1,126 @@
+"""From a fitted model to responses, and from responses to scores."""
+
+import math
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+
+from tenfold.plan import Plan
+from tenfold_ml.metrics.catalog import METRICS, SCORES, Metric
+from tenfold_ml.metrics.forms import Array, Weighed, Weights
+
+Responses = dict[str, Array]
+"""What a model says of some rows, by method. `predict` holds numbers or class indices. The others
+have a column for each of the plan's classes, but a binary `decision_function` is one-dimensional
+and rises with the second class."""
+
+
+class Scorer:
+    """Scores a plan's metrics. `y` always holds the original labels."""
+
+    def __init__(self, plan: Plan) -> None:
+        self._name = plan.metric
+        self._metrics = {name: METRICS[name] for name in (plan.metric, *plan.metrics)}
+        self._indices: dict[Any, int] = {label: i for i, label in enumerate(plan.classes)}
+        self._binary = plan.task == "binary"
+        self._first_is_positive = self._binary and plan.positive == plan.classes[0]
+        self.metric = self._metrics[plan.metric]
+        """The main metric."""
+        self.methods = tuple(
+            dict.fromkeys(method for metric in self._metrics.values() for method in metric.methods)
+        )
+        """Every estimator method that `respond` may call."""
+
+    def respond(self, fitted: Any, X: Any) -> Responses:
+        """What the metrics need of `fitted`. ValueError if it is not finite."""
+        responses: Responses = {}
+        for metric in self._metrics.values():
+            method = next((name for name in metric.methods if hasattr(fitted, name)), None)
+            if method is None and metric is self.metric:
+                raise ValueError(f"{self._name} needs a model with {' or '.join(metric.methods)}")
+            if method is not None and method not in responses:
+                responses[method] = self._response(fitted, method, X)
+        return responses
+
+    def score(self, y: Array, responses: Responses, weights: Weights = None) -> dict[str, float]:
+        """Every metric; NaN where these rows leave it undefined.
+
+        Predictions outside the main metric's domain raise ValueError, which says why.
+        """
+        truth, scores = self._truth(y), {}
+        for name, metric in self._metrics.items():
+            try:
+                scores[name] = metric.form(truth, self._input(metric, responses))(weights)
+            except ValueError:
+                if metric is self.metric:
+                    raise
+                scores[name] = math.nan
+        return scores
+
+    def score_rows(self, y: Array, responses: Responses) -> Array | None:
+        """The main metric for each row, if it is the mean of such scores."""
+        if self.metric.per_row is None:
+            return None
+        return self.metric.per_row(self._truth(y), self._input(self.metric, responses))
+
+    def reweigh(self, y: Array, responses: Responses) -> Weighed:
+        """The main metric as a function of the rows' weights, cheap to call many times."""
+        return self.metric.form(self._truth(y), self._input(self.metric, responses))
+
+    def _encode(self, labels: Iterable[Any]) -> Array:
+        try:
+            return np.fromiter(map(self._indices.__getitem__, np.ravel(labels).tolist()), np.intp)
+        except KeyError as error:
+            raise ValueError(f"{error.args[0]!r} is not one of the target's classes") from None
+
+    def _truth(self, y: Array) -> Array:
+        if not self._indices:
+            return np.asarray(y, dtype=float)
+        indices = self._encode(y)
+        return 1 - indices if self._first_is_positive else indices
+
+    def _response(self, fitted: Any, method: str, X: Any) -> Array:
+        raw = getattr(fitted, method)(X)
+        if method == "predict" and self._indices:
+            return self._encode(raw)
+        values = np.asarray(raw)
+        if values.dtype != np.float32 or method == "predict":
+            values = values.astype(float, copy=False)
+        if method == "decision_function":
+            # Discriminant analysis gives an impossible class a score of minus infinity.
+            largest = np.finfo(values.dtype).max / 4
+            values = values.clip(-largest, largest)
+        if not np.isfinite(values).all():
+            raise ValueError(f"{method} gave NaN or infinity")
+        if method == "predict":
+            return values.reshape(len(values))
+        return self._aligned(values, self._encode(fitted.classes_), method)
+
+    def _aligned(self, values: Array, seen: Array, method: str) -> Array:
+        """A class that the training rows lacked gets probability 0, or the lowest score."""
+        if values.ndim == 1:
+            if self._binary:
+                return values if seen[-1] == 1 else -values
+            values = np.column_stack([-values, values])
+        lowest = 0 if method == "predict_proba" else np.finfo(values.dtype).min / 2
+        aligned = np.full((len(values), len(self._indices)), lowest, dtype=values.dtype)
+        aligned[:, seen] = values
+        if self._binary and method == "decision_function":
+            return np.asarray(aligned[:, 1] - aligned[:, 0])
+        return aligned
+
+    def _input(self, metric: Metric, responses: Responses) -> Array:
+        """The response as forms take it: in a binary task, the positive class is class 1."""
+        method = next((name for name in metric.methods if name in responses), None)
+        if method is None:
+            raise ValueError(f"the model has no {' or '.join(metric.methods)}")
+        values = responses[method]
+        if not self._binary:
+            return values
+        if method == "predict":
+            return 1 - values if self._first_is_positive else values
+        if method == "decision_function":
+            return -values if self._first_is_positive else values
+        positive = values[:, 0 if self._first_is_positive else 1]
+        return positive if metric.methods == SCORES else np.column_stack([1 - positive, positive])
