@@ -1,0 +1,145 @@
+"""A fold's rows as they pass through a pipeline's prefix, and the cache that keeps them."""
+
+import copy
+import sys
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, TypeVar
+
+import numpy as np
+import pandas as pd
+from cachetools import LRUCache
+from scipy import sparse
+from sklearn import get_config
+
+from tenfold_worker.evaluation.candidates import Candidate
+from tenfold_worker.evaluation.workload import Rows, Workload
+from tenfold_worker.sharing.base import Estimator, Matrix
+
+_ENTRY_BYTES = 4096
+"""A generous allowance for an entry's key and wrappers, which bounds the number of entries."""
+
+T = TypeVar("T")
+
+
+class Cache:
+    """The most recently used values that fit under a cap on their bytes."""
+
+    def __init__(self, most_bytes: int) -> None:
+        self._entries: LRUCache[Hashable, tuple[Any, int]] = LRUCache(
+            most_bytes, getsizeof=lambda entry: entry[1]
+        )
+
+    def get(self, key: Hashable, make: Callable[[], T], size: Callable[[T], int]) -> T:
+        """The value under `key`, made if need be, and kept unless it is too large."""
+        if (entry := self._entries.get(key)) is None:
+            made = make()
+            entry = made, size(made) + _ENTRY_BYTES
+            if entry[1] <= self._entries.maxsize:
+                self._entries[key] = entry
+        value: T = entry[0]
+        return value
+
+
+def size_of(values: Matrix) -> int:
+    """The bytes that rows of features keep alive."""
+    if isinstance(values, pd.DataFrame | pd.Series):
+        return int(np.sum(values.memory_usage(deep=True)))
+    if sparse.issparse(values):
+        return int(values.nnz * (values.dtype.itemsize + 16) + 8 * max(values.shape))
+    if isinstance(values, np.ndarray) and values.dtype != object:
+        return max(values.nbytes, getattr(values.base, "nbytes", 0))
+    items = values.ravel() if isinstance(values, np.ndarray) else values
+    return sum(8 + sys.getsizeof(item) for item in items)
+
+
+def private(values: Matrix) -> Matrix:
+    """A copy, in the same memory order, for an estimator that may write to its input.
+
+    A read-only flag would not do: some estimators refuse such arrays, and some reset the flag.
+    """
+    return values.copy(order="K") if isinstance(values, np.ndarray) else copy.deepcopy(values)
+
+
+def take(X: Matrix, rows: Rows) -> Matrix:
+    """These rows, in the kind of container that holds them."""
+    if isinstance(X, pd.DataFrame | pd.Series):
+        return X.take(rows)
+    if sparse.issparse(X):
+        return X.tocsr()[rows]
+    return X[rows] if hasattr(X, "shape") else [X[row] for row in rows]
+
+
+@dataclass(frozen=True)
+class Stage:
+    """The output of a fitted prefix. Nothing may write to it."""
+
+    train: Matrix
+    """From `fit_transform`, which need not equal `transform` on the same rows."""
+    scored: tuple[Matrix, ...]
+
+    def size(self) -> int:
+        """Its bytes."""
+        return sum(map(size_of, (self.train, *self.scored)))
+
+
+@dataclass(frozen=True)
+class Split:
+    """The rows to fit on, and one or more sets of rows to score."""
+
+    workload: Workload
+    cache: Cache
+    key: Hashable
+    """Tells it from every other split of this workload."""
+    train: Rows
+    scored: tuple[Rows, ...]
+
+    def stage(self, candidate: Candidate, before_fit: Callable[[], None]) -> Stage:
+        """What the candidate's final step is given. Only steps not in the cache are fitted."""
+        as_array = candidate.takes_array and self._is_plain_numbers
+
+        def after(steps: int) -> Stage:
+            key = self.workload.key, self.key, as_array, candidate.prefix_key[:steps]
+            return self.cache.get(key, lambda: make(steps), Stage.size)
+
+        def make(steps: int) -> Stage:
+            if not steps:
+                return self._raw(as_array)
+            stage = after(steps - 1)
+            before_fit()
+            return self._through(copy.deepcopy(candidate.prefix[steps - 1]), stage)
+
+        return after(len(candidate.prefix))
+
+    def fit(self, estimator: Estimator, X: Matrix) -> Estimator:
+        """A copy of `estimator`, fitted on a copy of `X`, which holds the training rows."""
+        model = copy.deepcopy(estimator)
+        with self.workload.fitting(model, self.train) as params:
+            model.fit(private(X), self.workload.problem.y[self.train], **params)
+        return model
+
+    @cached_property
+    def _is_plain_numbers(self) -> bool:
+        X = self.workload.problem.X
+        return (
+            isinstance(X, pd.DataFrame)
+            and get_config()["transform_output"] == "default"
+            and set(X.dtypes) <= {np.dtype(np.float64), np.dtype(np.int64)}
+        )
+
+    def _raw(self, as_array: bool) -> Stage:
+        # Sliced first, so that the array has the memory order that scikit-learn would give it.
+        parts = (take(self.workload.problem.X, rows) for rows in (self.train, *self.scored))
+        train, *scored = (part.to_numpy() if as_array else part for part in parts)
+        return Stage(train, tuple(scored))
+
+    def _through(self, step: Estimator, stage: Stage) -> Stage:
+        y = self.workload.problem.y[self.train]
+        with self.workload.fitting(step, self.train) as params:
+            if hasattr(step, "fit_transform"):
+                train = step.fit_transform(private(stage.train), y, **params)
+            else:
+                X = private(stage.train)
+                train = step.fit(X, y, **params).transform(X)
+        return Stage(train, tuple(step.transform(private(X)) for X in stage.scored))

@@ -1,0 +1,62 @@
+"""What units are evaluated against, whether it came from a study's plan or from live objects."""
+
+from collections.abc import Callable, Hashable
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tenfold.wire import Params
+from tenfold_ml.folds import FoldSet
+from tenfold_ml.metrics import Responses
+from tenfold_ml.problem import Problem
+from tenfold_worker.sharing.base import Estimator, Floats, Matrix
+
+Rows = NDArray[np.intp]
+
+
+class Scoring(Protocol):
+    """The part of `tenfold_ml.metrics.Scorer` that evaluation uses."""
+
+    def respond(self, fitted: Estimator, X: Matrix) -> Responses:
+        """What the metrics need of a fitted model."""
+
+    def score(
+        self, y: NDArray[Any], responses: Responses, weights: Floats | None = None
+    ) -> dict[str, float]:
+        """Every metric, by name."""
+
+    def score_rows(self, y: NDArray[Any], responses: Responses) -> Floats | None:
+        """The main metric for each row, if a single row has one."""
+
+
+@dataclass(frozen=True)
+class Workload:
+    """A problem with its folds, and how to build, fit and score its candidates."""
+
+    key: Hashable
+    """Equal only for workloads with the same problem, folds, seed and `fitting`."""
+    problem: Problem
+    folds: FoldSet
+    seed: int
+    build: Callable[[Params], Estimator]
+    """An unfitted estimator. It is copied before any fit."""
+    fitting: Callable[[Estimator, Rows], AbstractContextManager[dict[str, Any]]]
+    """The context in which a step is fitted on these rows, and the keywords for its `fit`."""
+    scorer: Scoring
+    metric: str
+    """The main one, which must have a finite value."""
+    kept_rows: NDArray[np.bool_] | None = None
+    """The rows whose predictions may be kept. By default, all."""
+    share: bool = True
+    """False if the scorer must see the real fitted estimator and the raw rows.
+
+    Otherwise it may get the final step alone, or a stand-in with only `classes_` and the
+    prediction methods.
+    """
+
+    def weights(self, rows: Rows) -> Floats | None:
+        """The weights of these rows in a score."""
+        return None if self.problem.weights is None else self.problem.weights[rows]

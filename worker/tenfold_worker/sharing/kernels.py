@@ -1,0 +1,150 @@
+"""Support vector machines: one kernel matrix serves every C.
+
+libsvm stops at a tolerance, so a kernel that differs in its last bits can end at a visibly
+different solution. The matrices here are built with libsvm's own operations in its own order: a
+BLAS dot product for each pair of rows, and the C library's `exp`. A probe confirms, to the bit,
+that this machine's libraries agree before any matrix is used.
+"""
+
+from collections.abc import Sequence
+from functools import cache, partial
+from typing import Any
+
+import numpy as np
+from scipy.special import inv_boxcox
+from sklearn.svm import SVR
+
+from tenfold_worker.sharing.base import (
+    METHODS,
+    Answers,
+    Estimator,
+    Floats,
+    Fold,
+    Matrix,
+    dense_doubles,
+    is_size,
+    stand_in,
+    with_params,
+)
+
+_MOST_ENTRIES = 2**25
+"""In the training and test matrices together: 256 MiB."""
+_FEWEST_MEMBERS = 3
+_ALWAYS_PAYS = 1_000
+"""Up to this many rows, libsvm computes most of the matrix in every fit anyway."""
+_BLOCK = 2**15
+"""Differences between rows are made this many numbers at a time, to stay in the CPU's cache."""
+
+
+def kernel_matrix(estimators: Sequence[Estimator], fold: Fold) -> Answers:
+    """Shares the kernel among the values of `C` of SVC, and of `C` and `epsilon` of SVR."""
+    members = [member for member, e in enumerate(estimators) if is_size(e.C) and e.C > 0]
+    X, X_test = dense_doubles(fold.X), dense_doubles(fold.X_test)
+    if len(members) < _FEWEST_MEMBERS or X is None or X_test is None:
+        return
+    first = estimators[0]
+    X, X_test = np.ascontiguousarray(X), np.ascontiguousarray(X_test)
+    if not _applies(first, fold, X, X_test):
+        return
+    if len(X) > _ALWAYS_PAYS:
+        # libsvm computes little more than the support vectors' columns; a large C has the fewest.
+        members.sort(key=lambda member: estimators[member].C)
+        middle = members.pop(len(members) // 2)
+        fold.begin([middle])
+        model = with_params(estimators[middle]).fit(fold.X, fold.y, **fold.fit_params)
+        yield middle, model
+        if len(model.support_) * len(members) < len(X):
+            return
+
+    fold.begin(members, fits=0)
+    train, test = _matrices(first, X, X_test)
+    for member in members:
+        fold.begin([member])
+        model = with_params(estimators[member], kernel="precomputed")
+        model.fit(train, fold.y, **fold.fit_params)
+        methods = {m: partial(_call, getattr(model, m), test) for m in METHODS if hasattr(model, m)}
+        yield member, stand_in(model, **methods)
+
+
+def _call(method: Any, kernel: Floats, _: Matrix) -> Any:
+    return method(kernel)
+
+
+def _applies(estimator: Estimator, fold: Fold, X: Floats, X_test: Floats) -> bool:
+    weights = fold.fit_params.get("sample_weight")
+    return (
+        estimator.kernel in ("linear", "poly", "rbf")
+        and (estimator.gamma in ("scale", "auto") or is_size(estimator.gamma))
+        and X.ndim == 2
+        and X.size > 0
+        and len(X) * (len(X) + len(X_test)) <= _MOST_ENTRIES
+        # libsvm drops rows of weight zero, and then misnumbers a precomputed kernel's columns.
+        and (weights is None or bool(np.min(weights) > 0))
+        and _agrees_with_libsvm(estimator.kernel, X.shape[1])
+    )
+
+
+def _matrices(estimator: Estimator, X: Floats, X_test: Floats) -> tuple[Floats, Floats]:
+    """The kernel among the training rows, and between the test and the training rows."""
+    gamma = estimator.gamma
+    if gamma == "scale":
+        variance = X.var()
+        gamma = 1.0 / (X.shape[1] * variance) if variance else 1.0
+    elif gamma == "auto":
+        gamma = 1.0 / X.shape[1]
+    if estimator.kernel == "rbf":
+        # libsvm expands the square when it trains, and subtracts the rows when it predicts.
+        return _exp(-gamma, _expanded_distances(X)), _exp(-gamma, _distances(X_test, X))
+    train, test = np.vecdot(X[:, None], X), np.vecdot(X_test[:, None], X)
+    if estimator.kernel == "poly":
+        for matrix in (train, test):
+            for row in matrix:
+                row[:] = _power(gamma * row + estimator.coef0, estimator.degree)
+    return train, test
+
+
+def _expanded_distances(X: Floats) -> Floats:
+    squares = np.vecdot(X, X)
+    distances = np.empty((len(X), len(X)))
+    step = max(1, _BLOCK // len(X))
+    for start in range(0, len(X), step):
+        rows = slice(start, start + step)
+        distances[rows] = squares[rows, None] + squares - 2 * np.vecdot(X[rows, None], X)
+    return distances
+
+
+def _distances(X_test: Floats, X: Floats) -> Floats:
+    distances = np.empty((len(X_test), len(X)))
+    step = max(1, _BLOCK // X.size)
+    for start in range(0, len(X_test), step):
+        differences = X_test[start : start + step, None] - X
+        distances[start : start + step] = np.vecdot(differences, differences)
+    return distances
+
+
+def _exp(factor: float, values: Floats) -> Floats:
+    """exp(factor * values), in place. numpy has its own `exp` on some CPUs; this one is C's."""
+    values *= factor
+    inv_boxcox(values, 0.0, out=values)
+    return values
+
+
+def _power(base: Floats, degree: int) -> Floats:
+    """By repeated squaring, which rounds differently from `**`."""
+    result = np.ones_like(base)
+    while degree > 0:
+        if degree % 2:
+            result *= base
+        base, degree = base * base, degree // 2
+    return result
+
+
+@cache
+def _agrees_with_libsvm(kernel: str, columns: int) -> bool:
+    """Whether these matrices give libsvm's own predictions, to the bit, on a small sample."""
+    rng = np.random.default_rng(0)
+    (X, X_test), y = rng.normal(size=(2, 24, columns)), rng.normal(size=24)
+    model = SVR(kernel=kernel, gamma="auto", coef0=0.3, epsilon=0.0, max_iter=200)
+    train, test = _matrices(model, X, X_test)
+    shared = with_params(model, kernel="precomputed").fit(train, y).predict(test)
+    return np.array_equal(shared, model.fit(X, y).predict(X_test))
