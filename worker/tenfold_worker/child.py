@@ -1,0 +1,55 @@
+"""Inside an evaluator: runs the tasks that come down its pipe. The nursery imports this."""
+
+import contextlib
+import os
+import pickle
+import resource
+from collections.abc import Sequence
+from multiprocessing.connection import Connection
+from pathlib import Path
+
+from tenfold.jobs import UnitResult
+from tenfold_worker.evaluation import Evaluator
+from tenfold_worker.tasks import Ended, Event, Fitting
+
+_CACHE_BYTES = 2**30
+
+
+def prepare(allow: Sequence[str], memory_limit: int) -> Evaluator:
+    """An empty evaluator, of which each fork gets its own copy."""
+    UnitResult.model_rebuild()
+    return Evaluator(allow, min(_CACHE_BYTES, memory_limit // 4))
+
+
+def serve(evaluator: Evaluator, tasks: Connection, events: Connection) -> int:
+    """Answers each task with events, until the worker closes the pipe."""
+    _confine()
+
+    def send(event: Event) -> None:
+        events.send_bytes(pickle.dumps(event, pickle.HIGHEST_PROTOCOL))
+
+    with contextlib.suppress(EOFError, BrokenPipeError):
+        while message := tasks.recv_bytes():
+            try:
+                task, units = pickle.loads(message)
+                del message
+                for result in task.run(evaluator, units, lambda keys: send(Fitting(keys))):
+                    send(result)
+            except Exception as error:
+                send(Ended(f"{type(error).__name__}: {error}"))
+            else:
+                send(Ended())
+    return 0
+
+
+def _confine() -> None:
+    # Verbose estimators would write over the progress bar, or into the supervisor's log pipe.
+    nowhere = os.open(os.devnull, os.O_WRONLY)
+    os.dup2(nowhere, 1)
+    os.dup2(nowhere, 2)
+    os.close(nowhere)
+    # A core dump would hold the user's table, and take seconds to write.
+    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+    # If the machine runs out of memory, Linux should take a fit rather than the server.
+    with contextlib.suppress(OSError):
+        Path("/proc/self/oom_score_adj").write_text("1000")

@@ -1,0 +1,120 @@
+"""The one job function, whichever queue feeds it."""
+
+import contextlib
+import shutil
+import threading
+import time
+from contextvars import ContextVar
+from pathlib import Path
+
+from tenfold import limits
+from tenfold.errors import NotFound, TenfoldError, Unauthorized
+from tenfold.jobs import Assignment, UnitResult
+from tenfold_worker.api import Api, Refused
+from tenfold_worker.files import FileCache
+from tenfold_worker.processes import log
+from tenfold_worker.reporter import Reporter
+from tenfold_worker.sandbox import Sandbox
+from tenfold_worker.settings import WorkerSettings
+from tenfold_worker.tasks import PlanTask
+
+_SETBACK_SECONDS = 2.0
+"""The pause after giving a job back, so that a worker in trouble does not empty the queue."""
+
+
+class Runner:
+    """Takes a worker's jobs from claim to last result, one at a time."""
+
+    def __init__(self, api: Api, sandbox: Sandbox, folder: Path) -> None:
+        self.api = api
+        self.stopping = threading.Event()
+        self._sandbox = sandbox
+        self._files = FileCache(folder / "files", api.download)
+        self._scratch = folder / api.worker
+        self._cancelled = threading.Event()
+        self._busy = threading.Lock()
+
+    def warm_up(self) -> None:
+        """Waits for an evaluator, so that no job is held by a worker that cannot start it."""
+        self._sandbox.warm_up(self.stopping)
+
+    def stop(self, seconds: float) -> None:
+        """From another thread: kills the fit, and waits up to `seconds` for the last post."""
+        self.stopping.set()
+        self._cancelled.set()
+        self._busy.acquire(timeout=seconds)
+
+    def execute(self, job: Assignment | None) -> None:
+        """Evaluates the job's units and gives it up. Raises only Unauthorized."""
+        if job is None:
+            return
+        try:
+            with self._busy:
+                self._cancelled.clear()
+                if self.stopping.is_set():
+                    self._cancelled.set()
+                reporter = Reporter(self.api, job, self._cancelled)
+                try:
+                    self._evaluate(job, reporter)
+                finally:
+                    reporter.finish()
+        except Unauthorized:
+            raise
+        except (TenfoldError, OSError, ValueError) as error:
+            log.error("Gave back job %s of study %s: %s", job.job, job.study, error)
+            self.stopping.wait(_SETBACK_SECONDS)
+
+    def _evaluate(self, job: Assignment, reporter: Reporter) -> None:
+        purposes = {unit.key.purpose for unit in job.units}
+        with contextlib.ExitStack() as stack:
+            if "refit" in purposes:
+                self._scratch.mkdir(mode=0o700, parents=True, exist_ok=True)
+                stack.callback(shutil.rmtree, self._scratch, ignore_errors=True)
+            task = PlanTask(
+                job.plan,
+                table=stack.enter_context(self._files.hold(job.plan.table_file)),
+                folds=stack.enter_context(self._files.hold(job.plan.folds_file)),
+                scratch=self._scratch,
+                evidence=self.api.evidence(job.job) if "estimate" in purposes else None,
+            )
+            results = self._sandbox.run(task, job.units, self._cancelled)
+            for result in stack.enter_context(contextlib.closing(results)):
+                reporter.add(self._store_model(job.study, result))
+
+    def _store_model(self, study: str, result: UnitResult) -> UnitResult:
+        if result.model_file:
+            try:
+                self.api.upload(study, self._scratch / result.model_file)
+            except Refused as refusal:
+                error = f"The server refused the model: {refusal}"[: limits.TEXT_CHARACTERS]
+                return UnitResult(key=result.key, fits=result.fits, error=error)
+        return result
+
+
+runner: ContextVar[Runner] = ContextVar("runner")
+"""RQ passes a job function nothing but the job's arguments; this holds the rest."""
+
+
+def run(job_id: str) -> None:
+    """Claims a job and executes it. Harmless for a job that is unknown, taken or done."""
+    current = runner.get()
+    try:
+        current.execute(current.api.claim(job_id))
+    except NotFound:
+        return
+    except Refused as error:
+        log.error("Could not claim job %s: %s", job_id, error)
+
+
+def poll_for_jobs(settings: WorkerSettings) -> None:
+    """Executes jobs that come straight from the server, until the worker stops."""
+    current = runner.get()
+    while not current.stopping.is_set():
+        asked = time.monotonic()
+        job = None
+        # A command may start its workers before it has created their study.
+        with contextlib.suppress(NotFound):
+            job = current.api.claim_next(settings.study)
+        current.execute(job)
+        if job is None and time.monotonic() - asked < 0.05:
+            time.sleep(0.05)

@@ -1,0 +1,83 @@
+"""Posts one job's results as they come, and keeps its lease alive meanwhile."""
+
+import threading
+import time
+from collections import deque
+
+from tenfold import limits
+from tenfold.errors import NotFound, TenfoldError
+from tenfold.jobs import HEARTBEAT_SECONDS, Assignment, UnitResult
+from tenfold_worker.api import Api
+
+_POST_SECONDS = 0.4
+_RESULT_BYTES = limits.BODY_BYTES - 2**14
+"""What is left of a body for results, after the rest of the report."""
+_BATCH_BYTES = limits.BODY_BYTES // 4
+"""Small enough to pass a slow link well within a lease."""
+
+
+class Reporter:
+    """It posts from a thread, so an outage holds up neither the fits nor their time limits.
+
+    It sets `cancelled` when the job is no longer this worker's to run.
+    """
+
+    def __init__(self, api: Api, job: Assignment, cancelled: threading.Event) -> None:
+        self._api, self._job, self._cancelled = api, job, cancelled
+        self._unsent: deque[bytes] = deque()
+        self._error: Exception | None = None
+        self._finished = threading.Event()
+        self._thread = threading.Thread(target=self._keep_posting, daemon=True)
+        self._thread.start()
+
+    def add(self, result: UnitResult) -> None:
+        encoded = result.model_dump_json(exclude_defaults=True).encode()
+        if len(encoded) > _RESULT_BYTES:
+            error = (
+                f"The result takes {len(encoded):,} bytes, and the limit is {_RESULT_BYTES:,}. "
+                "Use folds with fewer test rows each."
+            )
+            return self.add(UnitResult(key=result.key, fits=result.fits, error=error))
+        return self._unsent.append(encoded)
+
+    def finish(self) -> None:
+        """Posts what is left and gives the job up. Raises what stopped an earlier post."""
+        self._finished.set()
+        self._thread.join()
+        self._flush(done=True)
+        if self._error:
+            raise self._error
+
+    def _keep_posting(self) -> None:
+        posted = time.monotonic()
+        while not self._finished.wait(_POST_SECONDS):
+            if self._unsent or time.monotonic() - posted > HEARTBEAT_SECONDS - _POST_SECONDS:
+                posted = time.monotonic()
+                self._flush(done=False)
+
+    def _flush(self, done: bool) -> None:
+        batch = self._next_batch()
+        while self._unsent:
+            self._post(batch, done=False)
+            batch = self._next_batch()
+        self._post(batch, done)
+
+    def _next_batch(self) -> list[bytes]:
+        batch: list[bytes] = []
+        size = 0
+        while self._unsent and len(batch) < limits.BATCH:
+            size += len(self._unsent[0]) + 1
+            if batch and size > _BATCH_BYTES:
+                break
+            batch.append(self._unsent.popleft())
+        return batch
+
+    def _post(self, batch: list[bytes], done: bool) -> None:
+        try:
+            proceed = self._api.report(self._job, batch, done)
+        except NotFound:  # The study has been deleted.
+            proceed = False
+        except (TenfoldError, ValueError) as error:
+            proceed, self._error = False, error
+        if not proceed:
+            self._cancelled.set()

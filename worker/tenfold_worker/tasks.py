@@ -1,0 +1,65 @@
+"""What passes through the private pipes between a worker and its evaluator.
+
+These messages are pickled, so a task may hold live objects. None of them ever comes from the
+network as a pickle: a worker builds a PlanTask from validated JSON.
+"""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple, Protocol
+
+from tenfold.jobs import Evidence, Unit, UnitKey, UnitResult
+from tenfold.plan import Plan
+
+if TYPE_CHECKING:
+    from tenfold_worker.evaluation import Evaluator
+
+OnFit = Callable[[list[UnitKey]], None]
+
+
+class Task(Protocol):
+    """Says how to evaluate units. It is made in the worker and run in the evaluator."""
+
+    @property
+    def fit_timeout(self) -> float:
+        """Seconds from a call of `on_fit` to the next, or to the results of the units it names."""
+
+    def run(self, evaluator: "Evaluator", units: list[Unit], on_fit: OnFit) -> Iterator[UnitResult]:
+        """One result for each unit. Calls `on_fit` before a fit, with the units that need it."""
+
+
+@dataclass(frozen=True)
+class PlanTask:
+    """Evaluates units of a stored study."""
+
+    plan: Plan
+    table: Path
+    folds: Path
+    scratch: Path
+    evidence: Evidence | None
+
+    @property
+    def fit_timeout(self) -> float:
+        return self.plan.fit_timeout
+
+    def run(self, evaluator: "Evaluator", units: list[Unit], on_fit: OnFit) -> Iterator[UnitResult]:
+        from tenfold_worker.evaluation import Inputs
+
+        inputs = Inputs(self.table, self.folds, self.scratch, self.evidence)
+        return evaluator.run(self.plan, units, inputs, on_fit)
+
+
+class Fitting(NamedTuple):
+    """A fit begins, which these units depend on."""
+
+    keys: list[UnitKey]
+
+
+class Ended(NamedTuple):
+    """The task has returned, or has raised `error`."""
+
+    error: str | None = None
+
+
+Event = Fitting | UnitResult | Ended
