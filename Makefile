@@ -1,0 +1,47 @@
+# Each target makes .venv first, from the versions in constraints.txt.
+
+PYTHON ?= python3
+PYTEST_ARGS ?= -n 2
+BIN := .venv/bin
+INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
+
+.PHONY: demo test lint format constraints
+
+demo: .venv/.runtime
+	TENFOLD_HOME=.demo $(BIN)/tenfold run examples/breast_cancer.yaml
+
+test: .venv/.dev
+	$(BIN)/pytest $(PYTEST_ARGS)
+
+lint: .venv/.dev
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+format: .venv/.dev
+	$(BIN)/ruff check --fix
+	$(BIN)/ruff format
+
+# Pins what pyproject.toml has gained. To move every pin forward: make constraints UPGRADE=1
+constraints: .venv/.dev
+	$(INSTALL) uv
+	printf 'hatchling\neditables\n' | $(BIN)/uv pip compile pyproject.toml - --all-extras \
+		--universal --python-version 3.11 --no-header --no-annotate --quiet \
+		$(if $(UPGRADE),--upgrade) --output-file constraints.txt
+
+$(BIN)/python:
+	@$(PYTHON) -c 'import sys; sys.exit(0 if sys.version_info >= (3, 11) else \
+		"Tenfold needs Python 3.11 or later. Name one like this: make PYTHON=python3.12")'
+	$(PYTHON) -m venv .venv || { rm -rf .venv; exit 1; }
+
+# The build backend is installed here, since pip would not pin it in an isolated build.
+.venv/.runtime: pyproject.toml constraints.txt | $(BIN)/python
+	@echo "Installing Tenfold in .venv; the first time takes a minute or two."
+	$(INSTALL) hatchling editables
+	$(INSTALL) --no-build-isolation --editable .
+	@touch $@
+
+.venv/.dev: .venv/.runtime
+	$(INSTALL) --no-build-isolation --editable '.[dev]'
+	@touch $@
