@@ -38,6 +38,8 @@ class Metric:
     """Set if the metric is the mean of a score for each row."""
     ranks: bool = False
     """It compares rows with each other, so it needs every class, scored by one model."""
+    needs_spread: bool = False
+    """It measures against the spread of the target, so a test fold needs two rows."""
     takes_weights: bool = True
 
 
@@ -90,6 +92,10 @@ def _ratios() -> dict[str, Metric]:
     return found
 
 
+def _skill(form: Form) -> Metric:
+    return Metric(form, NUMBERS, bounds=SKILL, needs_spread=True)
+
+
 def _multiclass_auc(form: Form) -> Metric:
     return Metric(form, CLASSES, PROBABILITIES, ranks=True)
 
@@ -125,7 +131,7 @@ METRICS: dict[str, Metric] = {
     "normalized_mutual_info_score": _agreement(sk.normalized_mutual_info_score),
     "rand_score": _agreement(sk.rand_score),
     "v_measure_score": _agreement(sk.v_measure_score),
-    "r2": Metric(forms.r2, NUMBERS, bounds=SKILL),
+    "r2": _skill(forms.r2),
     "neg_root_mean_squared_error": Metric(
         forms.neg_root_of(forms.neg_squared_errors), NUMBERS, bounds=LOSS
     ),
@@ -142,8 +148,8 @@ METRICS: dict[str, Metric] = {
     "neg_mean_poisson_deviance": _mean(forms.neg_poisson_deviances, NUMBERS, bounds=LOSS),
     "neg_mean_gamma_deviance": _mean(forms.neg_gamma_deviances, NUMBERS, bounds=LOSS),
     "neg_max_error": Metric(forms.neg_max_error, NUMBERS, bounds=LOSS),
-    "explained_variance": Metric(_library(sk.explained_variance_score), NUMBERS, bounds=SKILL),
-    "d2_absolute_error_score": Metric(_library(sk.d2_absolute_error_score), NUMBERS, bounds=SKILL),
+    "explained_variance": _skill(_library(sk.explained_variance_score)),
+    "d2_absolute_error_score": _skill(_library(sk.d2_absolute_error_score)),
 }
 
 _SHORT_NAMES = {

@@ -1,0 +1,146 @@
+"""Refusing, when a study is created, a family that could never be fitted or scored.
+
+A bad value is no reason: that candidate fails alone. Nor is a class that only the workers have.
+"""
+
+from collections.abc import Iterator
+from itertools import islice
+from typing import Any
+
+from sklearn.base import is_classifier, is_regressor
+from sklearn.pipeline import Pipeline
+
+from tenfold.errors import InvalidInput
+from tenfold.plan import Plan
+from tenfold.space import CategoricalParameter, Parameter, Space
+from tenfold.spec import ModelSpec
+from tenfold.wire import Params
+from tenfold_ml.metrics import METRICS
+from tenfold_ml.pipelines.building import Builder, Elsewhere
+from tenfold_ml.pipelines.settings import Setting, Settings
+from tenfold_ml.pipelines.weights import ignores_weights
+
+_SETTINGS_TRIED = 5_000
+"""Bounds the work on a huge space. Workers check each configuration again as they build it."""
+
+
+def check_family(plan: Plan, family: str, model: ModelSpec) -> None:
+    """InvalidInput, naming the field, unless the family suits the plan."""
+    field = f"models.{family}"
+    if "model" in model.space:
+        raise InvalidInput(
+            f"{field}.space.model: `model` holds the family's name; rename the step."
+        )
+    last, name = f"{field}.steps.{len(model.steps) - 1}", model.steps[-1].name
+    finals = []
+    for searched, pipeline in _tried(plan, family, model, {}):
+        for index, (step_name, step) in enumerate(pipeline.steps[:-1]):
+            where = searched[step_name].field if step_name in searched else f"{field}.steps.{index}"
+            _check_transformer(step, where)
+        final = pipeline.steps[-1][1]
+        if not _partly_elsewhere(final):
+            _check_final(plan, final, searched[name].field if name in searched else last)
+            finals.append(final)
+    _check_methods(plan, finals, last)
+
+
+def check_parameter(plan: Plan, family: str, parameter: str, field: str) -> None:
+    """InvalidInput unless every configuration of the family can be given this parameter."""
+    extra = {parameter: Setting(f"{field}: in the family {family!r}", 1)}
+    for _ in _tried(plan, family, plan.models[family], extra):
+        pass
+
+
+def _tried(
+    plan: Plan, family: str, model: ModelSpec, extra: Settings
+) -> Iterator[tuple[Settings, Pipeline]]:
+    builder, field = Builder(plan, checking=True), f"models.{family}.space"
+    most = _SETTINGS_TRIED // (len(model.space) + len(model.steps))
+    for params in islice(_configurations(model.space), most):
+        searched = {name: Setting(f"{field}.{name}", value) for name, value in params.items()}
+        yield searched, builder.pipeline(family, model, searched | extra)
+
+
+def _configurations(space: Space) -> Iterator[Params]:
+    """Configurations that among them use every parameter, and every choice that is no number."""
+    yield (first := _completed(space, {}))
+    for name, parameter in space.items():
+        for value in _telling_values(parameter):
+            wanted = _conditions(space, name) | {name: value}
+            if (params := _completed(space, wanted)) != first:
+                yield params
+
+
+def _telling_values(parameter: Parameter) -> list[Any]:
+    if not isinstance(parameter, CategoricalParameter):
+        return [parameter.low]
+    numbers = [choice for choice in parameter.choices if type(choice) in (int, float)]
+    others = [choice for choice in parameter.choices if type(choice) not in (int, float)]
+    return numbers[:1] + others
+
+
+def _conditions(space: Space, name: str) -> Params:
+    """Values of its ancestors under which a parameter is active."""
+    wanted: Params = {}
+    waiting = [name]
+    while waiting:
+        for parent, values in space[waiting.pop()].when.items():
+            if parent not in wanted:
+                wanted[parent] = values[0]
+                waiting.append(parent)
+    return wanted
+
+
+def _completed(space: Space, wanted: Params) -> Params:
+    params: Params = {}
+    for name, parameter in space.items():
+        if parameter.is_active(params):
+            first = parameter.choices[0] if parameter.type == "categorical" else parameter.low
+            params[name] = wanted.get(name, first)
+    return params
+
+
+def _partly_elsewhere(estimator: Any) -> bool:
+    if not hasattr(estimator, "get_params"):
+        return isinstance(estimator, Elsewhere)
+    return any(isinstance(value, Elsewhere) for value in estimator.get_params().values())
+
+
+def _name(estimator: Any) -> str:
+    return estimator if isinstance(estimator, str) else type(estimator).__name__
+
+
+def _check_transformer(step: Any, field: str) -> None:
+    if step != "passthrough" and not (_partly_elsewhere(step) or hasattr(type(step), "transform")):
+        raise InvalidInput(
+            f"{field}: {_name(step)} does not transform data, so no step can follow it."
+        )
+
+
+def _check_final(plan: Plan, final: Any, field: str) -> None:
+    kind, suits = ("classifier", is_classifier) if plan.classes else ("regressor", is_regressor)
+    if not (hasattr(final, "fit") and suits(final)):
+        other = "regression" if plan.classes else "classification"
+        raise InvalidInput(
+            f"{field}: the last step must be a {kind}, since {plan.target!r} is a {plan.task} "
+            f"target, and {_name(final)} is not one. Change the step, or set `data.task: {other}`."
+        )
+    if plan.weights and (deaf := ignores_weights(final)) is not None:
+        raise InvalidInput(
+            f"{field}: {_name(deaf)} cannot take sample weights. Use another estimator, or leave "
+            "out `data.weights`."
+        )
+
+
+def _check_methods(plan: Plan, finals: list[Any], field: str) -> None:
+    """A class may have a method under some settings only; the other candidates then fail alone."""
+    for cls in dict.fromkeys(map(type, finals)):
+        alike = [final for final in finals if type(final) is cls]
+        for name in (plan.metric, *plan.metrics):
+            methods = METRICS[name].methods
+            if not any(hasattr(final, method) for final in alike for method in methods):
+                wrap = "" if plan.groups or plan.time else ", or wrap it in CalibratedClassifierCV"
+                raise InvalidInput(
+                    f"{field}: {name} needs {' or '.join(methods)}, which this {cls.__name__} "
+                    f"lacks. Use another metric or estimator{wrap}."
+                )

@@ -1,0 +1,180 @@
+"""The families that a study gets when it names none, with ranges that suit the table."""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+from tenfold.plan import Plan
+from tenfold.spec import ModelSpec
+from tenfold_ml.metrics import METRICS
+from tenfold_ml.pipelines.classes import PREPROCESS
+
+Fields = dict[str, Any]
+
+_KNN_ROWS = 20_000
+_EXACT_SVM_ROWS = 3_000
+_SVM_ROWS = 100_000
+_ROWS_A_TREE = 20_000
+_POSITIVE_PREDICTIONS = (
+    "neg_mean_gamma_deviance",
+    "neg_mean_poisson_deviance",
+    "neg_mean_squared_log_error",
+    "neg_root_mean_squared_log_error",
+)
+_ABSOLUTE_ERRORS = (
+    "d2_absolute_error_score",
+    "neg_mean_absolute_error",
+    "neg_mean_absolute_percentage_error",
+    "neg_median_absolute_error",
+)
+_HURT_BY_IMBALANCE = ("balanced_accuracy", "f1", "jaccard", "matthews_corrcoef", "recall_macro")
+
+
+def default_families(plan: Plan, mean_weight: float) -> tuple[dict[str, ModelSpec], list[str]]:
+    """The families by name, and notes on what was left out or approximated."""
+    table = _Families(plan, mean_weight)
+    models = {"baseline": table.baseline(), "linear": table.linear()}
+    notes = []
+    if plan.weights:
+        notes.append("k-NN is left out: it cannot take weights.")
+    elif plan.rows > _KNN_ROWS:
+        notes.append(f"k-NN is left out: above {_KNN_ROWS:,} rows it is too slow.")
+    else:
+        models["knn"] = table.knn()
+    if plan.rows > _SVM_ROWS:
+        notes.append(f"The SVM is left out: above {_SVM_ROWS:,} rows it is too slow.")
+    elif reason := table.why_no_exact_svm():
+        notes.append(f"The SVM is a linear model on an approximate RBF kernel, since {reason}.")
+        models["svm"] = table.approximate_svm()
+    else:
+        models["svm"] = table.svm()
+    return models | {"forest": table.forest(), "boosting": table.boosting()}, notes
+
+
+def _log(low: float, high: float) -> Fields:
+    return {"type": "float", "low": float(f"{low:.2g}"), "high": float(f"{high:.2g}"), "log": True}
+
+
+def _count(low: int, high: int) -> Fields:
+    return {"type": "int", "low": low, "high": max(low, high), "log": True}
+
+
+def _one_of(*choices: Any) -> Fields:
+    return {"type": "categorical", "choices": list(choices)}
+
+
+def _step(name: str, path: str, params: Fields) -> Fields:
+    return {"name": name, "class": f"sklearn.{path}", "params": params}
+
+
+@dataclass(frozen=True)
+class _Families:
+    """No range depends on the target's values, which would let test rows steer the search."""
+
+    plan: Plan
+    mean_weight: float
+    """A penalty competes with the sum of the weights, so its range moves with their size."""
+
+    @property
+    def _kind(self) -> str:
+        return "Classifier" if self.plan.classes else "Regressor"
+
+    @property
+    def _positive(self) -> bool:
+        return self.plan.metric in _POSITIVE_PREDICTIONS
+
+    @property
+    def _gamma(self) -> Fields:
+        width = len(self.plan.features)
+        return _log(0.01 / width, 3 / width)
+
+    def _family(self, last: Fields, space: Fields, kernel: Fields | None = None) -> ModelSpec:
+        space = {f"{last['name']}__{name}": parameter for name, parameter in space.items()}
+        if self.plan.metric.startswith(_HURT_BY_IMBALANCE) and last["name"] != "knn":
+            space[f"{last['name']}__class_weight"] = _one_of(None, "balanced")
+        steps = [{"name": "prepare", "class": PREPROCESS}, last]
+        if kernel:
+            steps.insert(1, kernel)
+            space["kernel__gamma"] = self._gamma
+        return ModelSpec.model_validate({"steps": steps, "space": space})
+
+    def _inverse_penalty(self, low: float, high: float) -> Fields:
+        return _log(low / self.mean_weight, high / self.mean_weight)
+
+    def _linear_step(self, name: str, weakest: float, strongest: float) -> tuple[Fields, Fields]:
+        """A linear model whose L2 penalty, against the sum of the rows' losses, is in a range."""
+        if self.plan.classes:
+            step = _step(name, "linear_model.LogisticRegression", {"max_iter": 300})
+            return step, {"C": self._inverse_penalty(1 / strongest, 1 / weakest)}
+        if self._positive:
+            step = _step(name, "linear_model.PoissonRegressor", {"solver": "newton-cholesky"})
+            return step, {"alpha": _log(weakest / self.plan.rows, 1e3 * strongest / self.plan.rows)}
+        penalty = _log(weakest * self.mean_weight, strongest * self.mean_weight)
+        return _step(name, "linear_model.Ridge", {}), {"alpha": penalty}
+
+    def baseline(self) -> ModelSpec:
+        params = {"strategy": "median"} if self.plan.metric in _ABSOLUTE_ERRORS else {}
+        step = _step("baseline", f"dummy.Dummy{self._kind}", params)
+        return ModelSpec.model_validate({"steps": [step]})
+
+    def linear(self) -> ModelSpec:
+        return self._family(*self._linear_step("linear", 0.01, 1e3 if self.plan.classes else 1e4))
+
+    def knn(self) -> ModelSpec:
+        space = {
+            "n_neighbors": _count(1, min(self.plan.rows // 10, 100)),
+            "weights": _one_of("uniform", "distance"),
+        }
+        return self._family(_step("knn", f"neighbors.KNeighbors{self._kind}", {}), space)
+
+    def why_no_exact_svm(self) -> str | None:
+        for name in (self.plan.metric, *self.plan.metrics):
+            if METRICS[name].methods == ("predict_proba",):
+                return f"{name} needs probabilities"
+        if self._positive:
+            return f"{self.plan.metric} needs positive predictions"
+        if self.plan.rows > _EXACT_SVM_ROWS:
+            return f"an exact one is too slow above {_EXACT_SVM_ROWS:,} rows"
+        return None
+
+    def svm(self) -> ModelSpec:
+        if self.plan.classes:
+            space = {"C": self._inverse_penalty(0.1, 100), "gamma": self._gamma}
+            return self._family(_step("svm", "svm.SVC", {}), space)
+        params = {
+            "regressor": {"class": "sklearn.svm.SVR"},
+            "transformer": {"class": "sklearn.preprocessing.StandardScaler"},
+            "check_inverse": False,
+        }
+        space = {"regressor__C": self._inverse_penalty(0.1, 30), "regressor__gamma": self._gamma}
+        return self._family(_step("svm", "compose.TransformedTargetRegressor", params), space)
+
+    def approximate_svm(self) -> ModelSpec:
+        landmarks = min(max(self.plan.rows // 3, 1), 200)
+        kernel = _step("kernel", "kernel_approximation.Nystroem", {"n_components": landmarks})
+        return self._family(*self._linear_step("svm", 1e-3, 10), kernel)
+
+    def forest(self) -> ModelSpec:
+        rows = self.plan.rows
+        params: Fields = {"n_estimators": 60}
+        if rows > 1000:
+            params["max_samples"] = round(min(0.5, _ROWS_A_TREE / rows), 6)
+        width = len(self.plan.features)
+        space = {
+            "max_features": _log(min(0.15, 1 / math.sqrt(width)), min(1, 3 / math.sqrt(width))),
+            "min_samples_leaf": _count(1 if rows <= _ROWS_A_TREE else 3, min(rows // 20, 20)),
+        }
+        return self._family(_step("forest", f"ensemble.RandomForest{self._kind}", params), space)
+
+    def boosting(self) -> ModelSpec:
+        rows = self.plan.rows
+        params: Fields = {"max_iter": 60, "max_bins": 63, "max_features": 0.5}
+        if self._positive:
+            params["loss"] = "poisson"
+        space = {
+            "learning_rate": _log(0.03, 0.3),
+            "max_leaf_nodes": _count(3, min(max(round(math.sqrt(rows) / 3), 6), 127)),
+            "min_samples_leaf": _count(min(max(rows // 20, 1), 5), min(rows // 10, 50)),
+        }
+        path = f"ensemble.HistGradientBoosting{self._kind}"
+        return self._family(_step("boosting", path, params), space)

@@ -1,0 +1,82 @@
+"""Carrying sample weights to every estimator that takes them, however deep it is nested."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from sklearn import config_context
+from sklearn.ensemble import BaggingClassifier, BaggingRegressor
+from sklearn.pipeline import Pipeline
+from sklearn.utils.validation import has_fit_parameter
+
+_WEIGHT = "sample_weight"
+
+
+@contextmanager
+def weighted(step: Any, weights: Any) -> Iterator[dict[str, Any]]:
+    """The keywords that carry `weights` to `step`. Call its fit or fit_transform in this context.
+
+    Some meta-estimators pass weights on only under scikit-learn's metadata routing, and some
+    only without it, so it is switched on for the steps that need it.
+    """
+    keywords = [] if weights is None else _direct_keywords(step)
+    if keywords is not None:
+        yield dict.fromkeys(keywords, weights)
+        return
+    with config_context(enable_metadata_routing=True):
+        for estimator in (step, *nested_estimators(step)):
+            if _takes(estimator) and hasattr(estimator, "set_fit_request"):
+                estimator.set_fit_request(sample_weight=True)
+        yield {_WEIGHT: weights}
+
+
+def ignores_weights(final: Any) -> Any | None:
+    """The estimator within a pipeline's last step that would predict without heeding weights."""
+    if isinstance(final, Pipeline):
+        return ignores_weights(final.steps[-1][1])
+    if isinstance(final, BaggingClassifier | BaggingRegressor) or not hasattr(final, "fit"):
+        return None
+    predictors = [child for child in _children(final) if _predicts(child)]
+    if not predictors:
+        return None if _takes(final) else final
+    return next(filter(lambda found: found is not None, map(ignores_weights, predictors)), None)
+
+
+def nested_estimators(estimator: Any) -> Iterator[Any]:
+    """The estimators among its parameters, at any depth."""
+    for child in _children(estimator):
+        yield child
+        yield from nested_estimators(child)
+
+
+def _predicts(estimator: Any) -> bool:
+    return hasattr(type(estimator), "predict") and hasattr(estimator, "predict")
+
+
+def _children(estimator: Any) -> list[Any]:
+    if not hasattr(estimator, "get_params"):
+        return []
+    found = []
+    for value in estimator.get_params(deep=False).values():
+        named = isinstance(value, list) and all(isinstance(item, tuple) for item in value)
+        found += [item[1] for item in value] if named else [value]
+    return [each for each in found if hasattr(each, "fit")]
+
+
+def _takes(estimator: Any) -> bool:
+    return bool(has_fit_parameter(estimator, _WEIGHT))
+
+
+def _direct_keywords(step: Any) -> list[str] | None:
+    """The fit keywords that reach every taker without routing; None if there are no such."""
+    if isinstance(step, Pipeline):
+        keywords = []
+        for name, inner in step.steps:
+            if (found := _direct_keywords(inner)) is None:
+                return None
+            keywords += [f"{name}__{keyword}" for keyword in found]
+        return keywords
+    takers = [estimator for estimator in nested_estimators(step) if _takes(estimator)]
+    if not takers:
+        return [_WEIGHT] if _takes(step) else []
+    return [_WEIGHT] if _takes(step) and all(map(_takes, _children(step))) else None

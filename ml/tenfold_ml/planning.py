@@ -1,0 +1,142 @@
+"""From a study as the user wrote it to a Plan, with every default settled and checked."""
+
+import hashlib
+import math
+
+import pandas as pd
+
+from tenfold import limits
+from tenfold.errors import InvalidInput
+from tenfold.plan import Plan, Task
+from tenfold.spec import CvSpec, ModelSpec, StudySpec
+from tenfold_ml.answer import needs_outer_loop
+from tenfold_ml.folds import FoldSet, draw_folds
+from tenfold_ml.leaks import find_leaks
+from tenfold_ml.metrics import METRICS, find_metric, rows_to_keep
+from tenfold_ml.pipelines.checking import check_family, check_parameter
+from tenfold_ml.pipelines.families import default_families
+from tenfold_ml.pipelines.preprocess import choose_encodings
+from tenfold_ml.problem import Problem, Roles, assign_roles, make_problem
+
+_DEFAULT_METRICS: dict[Task, str] = {
+    "binary": "roc_auc",
+    "multiclass": "accuracy",
+    "regression": "r2",
+}
+_DEFAULT_TRIALS = 60
+_DEFAULT_POINTS = 5
+
+
+def plan_study(spec: StudySpec, frame: pd.DataFrame, table_file: str) -> tuple[Plan, bytes]:
+    """The plan of a cross-validated study and its stored folds, or InvalidInput with the fix."""
+    assert spec.data is not None
+    if spec.metric is not None:
+        find_metric(spec.metric, "metric")
+    roles, notes = assign_roles(frame, spec.data, spec.metric, drop_ids=spec.models is None)
+    problem = make_problem(frame, roles)
+    metric, further = _settle_metrics(spec, roles, notes)
+    folds = _draw(spec, problem, metric)
+    stored = folds.to_bytes()
+    searches = [folds.inner(search) for search in range(folds.searches)]
+    plan = Plan(
+        **vars(roles),
+        table_file=table_file,
+        folds_file=hashlib.sha256(stored).hexdigest(),
+        rows=len(frame),
+        encodings=choose_encodings(frame, roles),
+        metric=metric,
+        metrics=further,
+        models=spec.models or {},
+        cv=folds.cv,
+        outer_cv=folds.outer_cv,
+        units=[1 if splits.leave_one_out else len(splits) for splits in searches],
+        prediction_rows=0,
+        select=spec.select,
+        seed=spec.seed,
+        fit_timeout=spec.fit_timeout,
+        notes=notes + list(folds.notes),
+    )
+    for family, model in plan.models.items():
+        check_family(plan, family, model)
+    if not plan.models:
+        weights = problem.weights
+        mean_weight = 1.0 if weights is None else float(weights[weights > 0].mean())
+        plan.models, left_out = default_families(plan, mean_weight)
+        plan.notes += left_out
+    plan.prediction_rows = _prediction_rows(spec, plan)
+    plan.findings = find_leaks(problem, folds)
+    return plan, stored
+
+
+def add_families(plan: Plan, models: dict[str, ModelSpec]) -> Plan:
+    """The plan with these families too, checked as at creation. A known name is replaced."""
+    merged = plan.models | models
+    if len(merged) > limits.FAMILIES:
+        raise InvalidInput(f"models: a study has at most {limits.FAMILIES} families.")
+    for family, model in models.items():
+        check_family(plan, family, model)
+    return plan.model_copy(update={"models": merged})
+
+
+def check_resource(plan: Plan, parameter: str) -> None:
+    """InvalidInput unless a pruner can set this `step__parameter` in every family."""
+    field = "pruner.resource"
+    if "__" not in parameter:
+        raise InvalidInput(
+            f"{field}: give `folds`, `rows`, or a step__parameter such as forest__n_estimators; "
+            f"got {parameter!r}."
+        )
+    for family, model in plan.models.items():
+        if parameter in model.space:
+            raise InvalidInput(
+                f"{field}: the pruner sets {parameter}, so take it out of models.{family}.space."
+            )
+        check_parameter(plan, family, parameter, field)
+
+
+def _settle_metrics(spec: StudySpec, roles: Roles, notes: list[str]) -> tuple[str, list[str]]:
+    """The main metric, and the further ones."""
+    loops = {"cv": spec.cv, "outer_cv": spec.outer_cv}
+    # With groups, leave-one-out leaves out whole groups, and those are ordinary folds.
+    row_by_row = [k for k, cv in loops.items() if cv and cv.type == "loo" and not roles.groups]
+    default = "neg_brier_score" if row_by_row and roles.classes else _DEFAULT_METRICS[roles.task]
+    metric = spec.metric or default
+    if spec.metric is None:
+        notes.append(f"The metric is {metric}; `metric` names another.")
+    fields = {"metric": metric} | {f"metrics.{i}": name for i, name in enumerate(spec.metrics)}
+    for field, name in fields.items():
+        found = find_metric(name, field, roles.task)
+        if roles.weights and not found.takes_weights:
+            raise InvalidInput(f"{field}: {name} cannot take `data.weights`. Use another metric.")
+        if row_by_row and found.ranks:
+            raise InvalidInput(
+                f"{field}: {name} ranks rows against each other, and under leave-one-out each "
+                f"row is scored by another model, which biases it. Set `{row_by_row[0]}` to "
+                "`stratified` (with `repeats` on a small table), or use neg_brier_score."
+            )
+    return metric, [name for name in dict.fromkeys(spec.metrics) if name != metric]
+
+
+def _draw(spec: StudySpec, problem: Problem, metric: str) -> FoldSet:
+    outer = spec.outer_cv or (CvSpec() if needs_outer_loop(spec) else None)
+    needs_every_class = METRICS[metric].ranks or METRICS[metric].needs_spread
+    return draw_folds(problem, spec.cv, outer, spec.seed, needs_every_class)
+
+
+def _prediction_rows(spec: StudySpec, plan: Plan) -> int:
+    candidates = spec.budget.trials or _DEFAULT_TRIALS
+    if spec.sampler.type == "grid":
+        points = spec.sampler.points or _DEFAULT_POINTS
+        most = sum(_grid_bound(model, points) for model in plan.models.values())
+        candidates = min(most, spec.budget.trials or limits.GRID_POINTS)
+    # A nested study's estimate needs the outer folds' predictions alone.
+    passes = plan.outer_cv.repeats if plan.outer_cv else candidates * plan.cv.repeats
+    return rows_to_keep(plan.rows, (plan.metric, *plan.metrics), len(plan.classes), passes)
+
+
+def _grid_bound(model: ModelSpec, points: int) -> int:
+    """At least as many points as a family's grid has; conditions make them fewer."""
+    return math.prod(
+        getattr(parameter, "points", None) or parameter.size or points
+        for parameter in model.space.values()
+    )
