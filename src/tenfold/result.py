@@ -1,5 +1,6 @@
 """The result of a study: which model, how good it is on new data, and why."""
 
+import json
 from typing import Literal
 
 from pydantic import JsonValue
@@ -8,6 +9,18 @@ from tenfold.plan import Finding, Task
 from tenfold.wire import Params, Reply
 
 Side = Literal["underfitting", "overfitting"]
+
+
+def score_text(score: float) -> str:
+    """A score as messages and reports show it: to four decimals, unless that hides or buries it."""
+    return f"{score:.4f}" if score == 0 or 1e-3 <= abs(score) < 1e12 else f"{score:.2e}"
+
+
+def value_text(value: JsonValue) -> str:
+    """A parameter's value as messages and reports show it."""
+    if isinstance(value, str):
+        return value
+    return f"{value:.4g}" if isinstance(value, float) else json.dumps(value, ensure_ascii=False)
 
 
 class Pick(Reply):
@@ -59,7 +72,7 @@ class Family(Reply):
     """False if every candidate of the family was pruned."""
     candidates: int
     baseline: bool = False
-    """It ignores the features."""
+    """It ignores the features, or is named `baseline`."""
     difference: Difference | None = None
     """This candidate minus the best one. None for the best itself."""
     standing: Literal["best", "tied", "worse", "unknown"]
@@ -74,7 +87,7 @@ class BaselineCheck(Reply):
     difference: Difference
     """The chosen candidate minus the baseline."""
     beaten: bool
-    """The paired interval is above zero, and the estimate is above the baseline's score."""
+    """The lead is clear even after allowing for the chosen model's having been chosen."""
     message: str
 
 
@@ -111,9 +124,10 @@ class Diagnosis(Reply):
     """Whether the chosen model underfits or overfits."""
 
     verdict: Side | Literal["balanced", "no_signal"]
-    training: float | None
-    """The refitted model's score on its own training rows, once there is one."""
+    training: float
+    """The refitted model's score on its own training rows."""
     validation: float
+    """The estimate or, until there is one, the chosen candidate's own score."""
     message: str
 
 

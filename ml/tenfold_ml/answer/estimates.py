@@ -1,13 +1,20 @@
-"""The headline estimate."""
+"""The headline: how the chosen model should score on new data."""
 
-from typing import Any
+import math
+from collections.abc import Sequence
 
 import numpy as np
 
-from tenfold.jobs import Evidence
-from tenfold.plan import Plan
+from tenfold.errors import InvalidInput
+from tenfold.jobs import Evidence, KeptPredictions
+from tenfold.plan import FINAL, Plan
 from tenfold.result import Estimate
 from tenfold.spec import StudySpec
+from tenfold_ml.answer.bootstrap import correct
+from tenfold_ml.answer.intervals import Intervals, Predictions
+from tenfold_ml.folds import FoldSet, Splits
+from tenfold_ml.metrics import Scorer, unpack
+from tenfold_ml.problem import Problem
 
 
 def needs_outer_loop(spec: StudySpec) -> bool:
@@ -15,11 +22,55 @@ def needs_outer_loop(spec: StudySpec) -> bool:
     return False
 
 
-def estimate(plan: Plan, problem: Any, folds: Any, evidence: Evidence) -> Estimate:
-    """The estimate and its interval."""
-    units = sorted(evidence.units, key=lambda unit: unit.key)
+def estimate(plan: Plan, problem: Problem, folds: FoldSet, evidence: Evidence) -> Estimate:
+    """The estimate and its interval. InvalidInput if the folds are too few to give one."""
+    plan = plan.model_copy(update={"metrics": []})
+    if folds.outer is not None:
+        return _nested(plan, problem, folds.outer, evidence)
+    return _bootstrap(plan, problem, folds.inner(FINAL), evidence)
+
+
+def _nested(plan: Plan, problem: Problem, splits: Splits, evidence: Evidence) -> Estimate:
+    units = sorted(evidence.units, key=lambda unit: unit.key.fold)
     scores = [unit.score for unit in units if unit.score is not None]
-    value, low, high = float(np.mean(scores)), min(scores), max(scores)
-    if plan.outer_cv:
-        return Estimate(method="nested", value=value, low=low, high=high, fold_scores=scores)
+    predictions, scorer = _predictions(units), Scorer(plan)
+    if splits.leave_one_out:
+        predictions = [_pooled(predictions)]
+        rows, responses = predictions[0]
+        weights = None if problem.weights is None else problem.weights[rows]
+        value = scorer.score(problem.y[rows], responses, weights)[plan.metric]
+        spread, scores = [value], scores if scorer.metric.per_row else []
+    else:
+        value, spread = float(np.mean(scores)) if scores else math.nan, scores
+    if not math.isfinite(value):
+        raise InvalidInput(f"outer_cv: {plan.metric} has no value on these folds; use fewer folds")
+    low, high = Intervals(plan, problem, splits).around(value, spread, predictions)
+    notes = []
+    if (counted := len(units) if splits.leave_one_out else len(scores)) < len(splits):
+        notes.append(f"Only {counted} of the {len(splits)} outer folds have a score.")
+    return Estimate(
+        method="nested", value=value, low=low, high=high, fold_scores=scores, notes=notes
+    )
+
+
+def _bootstrap(plan: Plan, problem: Problem, splits: Splits, evidence: Evidence) -> Estimate:
+    if (correction := correct(plan, problem, evidence)) is None:
+        raise InvalidInput("cv: the test rows are too few to resample; use more folds")
+    worst, perfect = Scorer(plan).metric.bounds
+    value, run = min(max(correction.value, worst), perfect), correction.favourite
+    intervals = Intervals(plan, problem, splits)
+    low, high = intervals.around(value, run.scores, _predictions(run.units))
     return Estimate(method="bootstrap", value=value, low=low, high=high)
+
+
+def _predictions(units: Sequence[KeptPredictions]) -> list[Predictions]:
+    return [unpack(unit.predictions) for unit in units if unit.predictions is not None]
+
+
+def _pooled(predictions: Sequence[Predictions]) -> Predictions:
+    """All the folds' predictions as one, by the methods that every fold's winner has."""
+    methods = set.intersection(*(set(responses) for _, responses in predictions))
+    return (
+        np.concatenate([rows for rows, _ in predictions]),
+        {name: np.concatenate([each[name] for _, each in predictions]) for name in methods},
+    )

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import Any
 
 from tenfold.result import Estimate, Pick
 from tenfold.wire import Params
@@ -42,7 +43,8 @@ class CurvePoint:
 
     parameter: str | None
     """None on a learning curve."""
-    x: float
+    x: Any
+    """The parameter's value, or the share of the training rows."""
     params: Params
     fraction: float
     folds: int

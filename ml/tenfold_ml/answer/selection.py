@@ -3,8 +3,15 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+import numpy as np
+
 from tenfold.plan import Plan
+from tenfold_ml.answer.complexity import complexity
 from tenfold_ml.answer.inputs import Candidate
+from tenfold_ml.answer.paired import margins
+
+ROUNDING = 1e-12
+"""Scores this close, relative to their size, differ only by the order of their sums."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -18,5 +25,23 @@ class Choice:
 
 def choose(plan: Plan, candidates: Sequence[Candidate]) -> Choice:
     """The winners of one search. At least one candidate must be complete."""
-    best = max((c for c in candidates if c.complete), key=lambda c: (c.value, -c.trial))
-    return Choice(best, best, best)
+    complete = [candidate for candidate in candidates if candidate.complete]
+    best = min(complete, key=rank)
+    simplest = min(
+        _as_good(plan, best, complete), key=lambda c: (complexity(plan, c.params), rank(c))
+    )
+    return Choice(best, simplest, simplest if plan.select == "simplest" else best)
+
+
+def rank(candidate: Candidate) -> tuple[float, int]:
+    """Sorts the highest value first, and among exact ties the lowest trial number."""
+    return -candidate.value, candidate.trial
+
+
+def _as_good(plan: Plan, best: Candidate, complete: list[Candidate]) -> list[Candidate]:
+    """Those that cannot be told from the best. Without fold scores, only those that tie with it."""
+    scores = np.array([candidate.fold_scores for candidate in complete], dtype=float)
+    folds = len(best.fold_scores) // plan.cv.repeats
+    margin = margins(scores, np.array(best.fold_scores, dtype=float), folds)
+    gaps = best.value - np.array([candidate.value for candidate in complete])
+    return [complete[i] for i in np.flatnonzero(gaps <= margin + ROUNDING * abs(best.value))]

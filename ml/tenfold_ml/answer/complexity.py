@@ -1,0 +1,140 @@
+"""The order of complexity among candidates. docs/methods.md states it for users."""
+
+import math
+from collections.abc import Iterator, Mapping
+from typing import Any, NamedTuple
+
+from tenfold.plan import Plan
+from tenfold.spec import ModelSpec
+from tenfold.wire import Params
+from tenfold_ml.answer.estimators import UNLIMITED, Kind, Knob, kind_of, knob_of
+from tenfold_ml.answer.scales import scale_of
+
+_TINY = 1e-12
+
+
+class Part(NamedTuple):
+    """One estimator of a pipeline, with the constructor arguments that are set."""
+
+    prefix: str
+    """What its parameters' names start with in a space."""
+    path: str
+    settings: Mapping[str, Any]
+
+
+class Complexity(NamedTuple):
+    """Sorts from the simplest."""
+
+    overshrunk: float
+    """How far past the usable limit it is shrunk in a way that the metric cannot see; else 0."""
+    kind: Kind
+    flexibility: float
+
+
+def parts(model: ModelSpec, params: Params) -> list[Part]:
+    """Every estimator in a candidate's pipeline, nested ones included."""
+    given: dict[str, Params] = {}
+    for name, value in params.items():
+        prefix, _, leaf = name.rpartition("__")
+        given.setdefault(prefix, {})[leaf] = value
+    found: list[Part] = []
+    for step in model.steps:
+        own = params.get(step.name, {"class": step.class_, "params": step.params})
+        # `model` holds the family's name, even if a step is called that too.
+        if step.name == "model":
+            own = {"class": step.class_, "params": step.params}
+        found.extend(_nested(step.name, own, given))
+    return found
+
+
+def _nested(prefix: str, value: Any, given: Mapping[str, Params]) -> Iterator[Part]:
+    if isinstance(value, dict) and isinstance(value.get("class"), str):
+        settings = {**value.get("params", {}), **given.get(prefix, {})}
+        yield Part(prefix, value["class"], settings)
+        for name, setting in settings.items():
+            if isinstance(setting, dict | list):
+                yield from _nested(f"{prefix}__{name}", setting, given)
+    elif isinstance(value, list):
+        # Pipelines, unions and ensembles list their members as [name, estimator, ...].
+        owner = prefix.rpartition("__")[0]
+        for member in value:
+            if isinstance(member, list) and len(member) > 1 and isinstance(member[0], str):
+                yield from _nested(f"{owner}__{member[0]}", member[1], given)
+
+
+def find_knob(model: ModelSpec, params: Params, parameter: str) -> Knob | None:
+    """What a parameter of the family's space does to flexibility, if that is known."""
+    prefix, _, name = parameter.rpartition("__")
+    owner = next((part for part in parts(model, params) if part.prefix == prefix), None)
+    return knob_of(owner.path, name) if owner else None
+
+
+def complexity(plan: Plan, params: Params) -> Complexity:
+    """A candidate's place in the order. Unknown parameters do not count."""
+    model = plan.models[params["model"]]
+    found = parts(model, params)
+    flexibility = sum(
+        knob.sign * math.log(_size(knob, name, value) / max(knob.usual, _TINY))
+        for part in found
+        for name, value in part.settings.items()
+        if (knob := knob_of(part.path, name))
+    )
+    overshrunk = 0.0
+    if plan.task != "regression" and not scale_of(plan).sees_probabilities:
+        overshrunk = max((_overshrunk(plan, part) for part in found), default=0.0)
+    # Rounded, so that settings which offset each other tie exactly.
+    return Complexity(overshrunk, _kind(found, model.steps[-1].name), round(flexibility, 9))
+
+
+def _kind(found: list[Part], last: str) -> Kind:
+    """That of the predictor, or of a step that expands the features if that is more complex."""
+    predictors, expanders = [], []
+    for part in found:
+        kind = kind_of(part.path)
+        if kind == Kind.KERNEL and part.settings.get("kernel") == "linear":
+            kind = Kind.LINEAR
+        if kind is None or (kind == Kind.CURVED and part.settings.get("degree") == 1):
+            continue
+        if part.prefix == last or part.prefix.startswith(f"{last}__"):
+            predictors.append(kind)
+        elif "__" not in part.prefix or kind in (Kind.CURVED, Kind.KERNEL):
+            expanders.append(kind)
+    return max(predictors + expanders) if predictors else Kind.OTHER
+
+
+def _size(knob: Knob, name: str, value: Any) -> float:
+    if isinstance(value, list) and all(isinstance(item, int) for item in value):
+        value = sum(value)
+    if not isinstance(value, int | float):
+        return max(knob.usual, _TINY)
+    # LightGBM and XGBoost write "no limit" as -1 or 0.
+    if value <= 0 and name in ("max_depth", "max_leaves"):
+        return UNLIMITED
+    return max(value, _TINY)
+
+
+def _overshrunk(plan: Plan, part: Part) -> float:
+    """The log of the factor by which a classifier is shrunk too far to be of use.
+
+    With standardised features, logistic regression keeps about Cn / (Cn + 4) of its coefficients,
+    and boosting covers about 1 - exp(-rate × rounds) of the way from the class shares.
+    """
+    name = part.path.rpartition(".")[2]
+    if name == "LogisticRegression":
+        strength = _number(part, "C", 1) * plan.rows / 20
+    elif name == "SGDClassifier":
+        strength = 1 / (20 * _number(part, "alpha", 1e-4))
+    elif kind_of(part.path) == Kind.BOOSTING:
+        rounds = _number(part, "n_estimators", _number(part, "max_iter", 100))
+        strength = _number(part, "learning_rate", 0.1) * rounds / 2
+    elif name == "SVC" and scale_of(plan).sees_only_order:
+        # Its ranking survives a small C, while its labels all turn to the larger class.
+        strength = _number(part, "C", 1)
+    else:
+        return 0.0
+    return max(0.0, round(-math.log(strength), 9))
+
+
+def _number(part: Part, name: str, default: float) -> float:
+    value = part.settings.get(name)
+    return max(value, _TINY) if isinstance(value, int | float) else default
