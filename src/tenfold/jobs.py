@@ -122,6 +122,8 @@ class JobReport(Request):
     results: Annotated[list[UnitResult], Field(max_length=limits.BATCH)] = []
     done: bool = False
     """The worker gives the job up. Units that have no result are handed out again."""
+    trouble: Annotated[str, Field(max_length=limits.TEXT_CHARACTERS)] | None = None
+    """With `done`: why this worker cannot run the job. If that keeps happening, the study fails."""
 
 
 class JobReceipt(Reply):

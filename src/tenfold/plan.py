@@ -32,6 +32,8 @@ class Plan(Reply):
     task: Task
     target: str
     features: list[str]
+    encodings: dict[str, Literal["boolean", "date", "one_hot", "target"]] = {}
+    """How the default preprocessing encodes each feature that is not a number."""
     groups: str | None = None
     time: str | None = None
     weights: str | None = None
