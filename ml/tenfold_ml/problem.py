@@ -133,6 +133,7 @@ def assign_roles(
     named = _named_columns(frame, data)
     target = named["target"]
     notes = []
+    whole = frame
     if gaps := int(frame[target].isna().sum()):
         if gaps == len(frame):
             raise InvalidInput(f"data.target: column {target!r} has no values.")
@@ -146,7 +147,7 @@ def assign_roles(
     roles = Roles(
         task=task,
         target=target,
-        features=_features(frame, data, named, drop_ids, notes),
+        features=_features(whole, data, named, drop_ids, notes),
         groups=named.get("groups"),
         time=named.get("time"),
         weights=named.get("weights"),

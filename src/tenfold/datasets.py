@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from tenfold.wire import Label, Positive, Reply, Request
+from tenfold.wire import Count, Label, Positive, Reply, Request
 
 ColumnType = Literal["number", "boolean", "text", "date"]
 
@@ -13,8 +13,10 @@ class ReadOptions(Request):
     encoding: Label = "utf-8"
     separator: Label | None = None
     decimal: Literal[".", ","] | None = None
-    header: Positive | None = None
-    """The line or row that holds the column names, from 1."""
+    header: Count | None = None
+    """The line or row that holds the column names, from 1; 0 if there is none."""
+    skip: list[Positive] = []
+    """Lines or rows to leave out."""
     sheet: Label | None = None
     dates: Literal["day-first", "month-first"] | None = None
     missing: list[Label] = []

@@ -1,21 +1,27 @@
 """Finding a table's columns by name, and telling what they hold."""
 
 import re
+import unicodedata
 from collections.abc import Iterable
+from typing import Literal
 
 import numpy as np
 import pandas as pd
 
 from tenfold.datasets import ColumnType
 from tenfold.errors import InvalidInput, near_miss
+from tenfold_ml.tables.gaps import TEXT_GAPS
+
+KnownType = ColumnType | Literal["verbatim"]
+"""`verbatim` is text in which words such as NA are values, not gaps."""
 
 _ID_WORDS = {"id", "ids", "uid", "uuid", "guid", "pid", "key", "index", "idx", "rownames", "row"}
 _FEWEST_FOR_IDS = 20
 
 
-def fold_name(name: str) -> str:
-    """A column's name without the differences that people do not mean: case and spacing."""
-    return " ".join(name.split()).casefold()
+def name_key(name: str) -> str:
+    """A name without the differences that people do not mean: `Visit Date` is `visit_date`."""
+    return " ".join(unicodedata.normalize("NFC", name).replace("_", " ").split()).casefold()
 
 
 def find_column(name: str, columns: Iterable[str], field: str) -> str:
@@ -23,7 +29,7 @@ def find_column(name: str, columns: Iterable[str], field: str) -> str:
     names = list(columns)
     if name in names:
         return name
-    found = [column for column in names if fold_name(column) == fold_name(name)]
+    found = [column for column in names if name_key(column) == name_key(name)]
     if len(found) == 1:
         return found[0]
     if found:
@@ -37,9 +43,13 @@ def column_type(column: pd.Series) -> ColumnType:
     return kinds.get(column.dtype.kind, "text")
 
 
-def column_types(frame: pd.DataFrame) -> dict[str, ColumnType]:
+def column_types(frame: pd.DataFrame) -> dict[str, KnownType]:
     """The types with which to read new rows for a model that was fitted on `frame`."""
-    return {name: column_type(frame[name]) for name in frame.columns}
+    types: dict[str, KnownType] = {name: column_type(frame[name]) for name in frame.columns}
+    for name, kind in types.items():
+        if kind == "text" and frame[name].isin(TEXT_GAPS).any():
+            types[name] = "verbatim"
+    return types
 
 
 def name_words(name: str) -> list[str]:

@@ -1,0 +1,101 @@
+"""`tenfold inspect`, and the flags with which any command takes a table's read options."""
+
+from collections.abc import Callable
+from functools import wraps
+from inspect import Parameter, signature
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from tenfold.datasets import ReadOptions, TableInfo
+from tenfold.wire import parse
+
+_FLAGS: dict[str, tuple[Any, str, str]] = {
+    "encoding": (str, "NAME", "The text encoding, such as cp1252 or utf-16. By default utf-8."),
+    "separator": (str, "CHAR", "What separates the cells: one character, tab or space."),
+    "decimal": (str, ".|,", "The decimal mark, where 1.234 could be read in two ways."),
+    "header": (int, "LINE", "The line with the column names, from 1; 0 if there is none."),
+    "skip": (list[int], "LINE", "A line to leave out. Repeatable."),
+    "sheet": (str, "NAME", "The sheet of a workbook."),
+    "dates": (str, "ORDER", "day-first or month-first, where 01/02/2024 could be either."),
+    "missing": (list[str], "WORD", "A further word or number that means a gap. Repeatable."),
+    "text": (list[str], "COLUMN", "A column to read as text, whatever it holds. Repeatable."),
+}
+
+
+def with_read_options(command: Callable[..., None]) -> Callable[..., None]:
+    """Give a command one flag for each read option, in place of its parameter `read`.
+
+    The command gets them as one ReadOptions, whose `model_fields_set` names those that were given.
+    """
+    flags = [
+        Parameter(
+            name,
+            Parameter.KEYWORD_ONLY,
+            default=None,
+            annotation=Annotated[
+                kind | None,
+                typer.Option(
+                    f"--{name}",
+                    envvar=f"TENFOLD_{name.upper()}",
+                    metavar=metavar,
+                    help=explanation,
+                    rich_help_panel="Reading the table",
+                ),
+            ],
+        )
+        for name, (kind, metavar, explanation) in _FLAGS.items()
+    ]
+
+    @wraps(command)
+    def with_flags(**arguments: Any) -> None:
+        given = {name: value for name in _FLAGS if (value := arguments.pop(name)) is not None}
+        command(**arguments, read=parse(ReadOptions, given))
+
+    own = signature(command, eval_str=True)
+    parameters = [*(each for each in own.parameters.values() if each.name != "read"), *flags]
+    with_flags.__signature__ = own.replace(parameters=parameters)  # type: ignore[attr-defined]
+    with_flags.__annotations__ = {each.name: each.annotation for each in parameters}
+    return with_flags
+
+
+@with_read_options
+def inspect(
+    table: Annotated[Path, typer.Argument(help="A CSV, TSV, Parquet or xlsx file.")],
+    read: ReadOptions,
+    as_json: Annotated[
+        bool, typer.Option("--json", envvar="TENFOLD_JSON", help="Print the result as JSON.")
+    ] = False,
+) -> None:
+    """Show how a table is read: its rows, columns, types and gaps."""
+    from tenfold_ml.tables import read_table
+
+    info = read_table(table, str(table), read).info
+    if as_json:
+        typer.echo(f"{info.model_dump_json(indent=2)}\n".encode(), nl=False)
+    else:
+        _print_info(info)
+
+
+def _print_info(info: TableInfo) -> None:
+    from rich.console import Console
+    from rich.table import Table
+
+    console = Console(markup=False, highlight=False, emoji=False)
+
+    def printable(text: str) -> str:
+        plain = "".join(each if each.isprintable() else ascii(each)[1:-1] for each in text)
+        return plain.encode(console.encoding, "backslashreplace").decode(console.encoding)
+
+    columns = Table(box=None, pad_edge=False)
+    columns.add_column("column", overflow="fold")
+    columns.add_column("type")
+    columns.add_column("gaps", justify="right")
+    columns.add_column("distinct", justify="right")
+    for each in info.columns:
+        columns.add_row(printable(each.name), each.type, f"{each.gaps:,}", f"{each.distinct:,}")
+    console.print(f"{info.rows:,} rows, {len(info.columns):,} columns\n")
+    console.print(columns, "")
+    for line in [*info.notes, f"digest {info.digest}"]:
+        console.print(printable(line), soft_wrap=True)

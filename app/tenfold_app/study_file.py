@@ -1,0 +1,149 @@
+"""Reading a study from a YAML file."""
+
+import io
+import warnings
+from pathlib import Path
+from typing import Any
+
+from ruamel.yaml import YAML, events
+from ruamel.yaml.constructor import DuplicateKeyError, SafeConstructor
+from ruamel.yaml.error import MarkedYAMLError, YAMLError, YAMLWarning
+
+from tenfold import limits
+from tenfold.errors import InvalidInput, TooLarge
+from tenfold.spec import StudySpec
+from tenfold.wire import parse
+
+MOST_BYTES = 2**20
+MOST_VALUES = 500_000
+"""With every alias written out."""
+
+
+class _Constructor(SafeConstructor):
+    """JSON has no dates, so 2024-01-31 stays the text that it is."""
+
+
+_Constructor.add_constructor("tag:yaml.org,2002:timestamp", SafeConstructor.construct_scalar)
+_Constructor.add_constructor("tag:yaml.org,2002:value", SafeConstructor.construct_scalar)
+
+
+def load_study_file(path: Path) -> StudySpec:
+    """The study in a YAML 1.2 (or JSON) file, with `data.dataset` as an absolute path.
+
+    Raises InvalidInput or TooLarge, naming the file and the line or field.
+    """
+    try:
+        spec = parse(StudySpec, _names_as_text(_load(_read(path))))
+    except (InvalidInput, TooLarge) as error:
+        raise type(error)(f"{path}: {error}") from None
+    if spec.data is None:
+        return spec
+    dataset = path.absolute().parent / Path(spec.data.dataset).expanduser()
+    data = spec.data.model_copy(update={"dataset": str(dataset)})
+    return spec.model_copy(update={"data": data})
+
+
+def _read(path: Path) -> str:
+    try:
+        with path.open("rb") as file:
+            raw = file.read(MOST_BYTES + 1)
+        if len(raw) > MOST_BYTES:
+            raise TooLarge(
+                f"a study file may have {MOST_BYTES:,} bytes. Use ranges in place of long lists."
+            )
+        return raw.decode("utf-8-sig")
+    except OSError as error:
+        raise InvalidInput(f"{error.strerror}. Check the file's path.") from None
+    except UnicodeDecodeError as error:
+        line = raw.count(b"\n", 0, error.start) + 1
+        raise InvalidInput(f"line {line} is not UTF-8 text. Save the file as UTF-8.") from None
+
+
+def _yaml() -> YAML:
+    # Only the pure-Python parser follows YAML 1.2.
+    yaml = YAML(typ="safe", pure=True)
+    yaml.Constructor = _Constructor
+    return yaml
+
+
+def _load(text: str) -> object:
+    text = io.StringIO(text, newline=None).read()
+    try:
+        _check_size(text)
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore", YAMLWarning)
+            document = _yaml().load(text)
+    except MarkedYAMLError as error:
+        raise InvalidInput(_explain(error, text)) from None
+    except InvalidInput:
+        raise
+    except (YAMLError, ValueError, TypeError, KeyError) as error:
+        raise InvalidInput(f"this is not valid YAML: {str(error).splitlines()[0]}") from None
+    if document is None:
+        raise InvalidInput("the file is empty. A study needs `data` or a `space`.")
+    return document
+
+
+def _check_size(text: str) -> None:
+    """Refuse deep nesting and aliases that multiply, before anything is built from them."""
+    sizes: dict[str, int] = {}
+    enclosing: list[tuple[str | None, int]] = []
+    total = 0
+    for event in _yaml().parse(text):
+        line = event.start_mark.line + 1
+        if isinstance(event, events.AliasEvent):
+            if any(anchor == event.anchor for anchor, _ in enclosing):
+                raise InvalidInput(f"line {line}: the alias *{event.anchor} contains itself.")
+            total += sizes.get(event.anchor, 1)
+        elif isinstance(event, events.CollectionStartEvent):
+            enclosing.append((event.anchor, total))
+            total += 1
+        elif isinstance(event, events.CollectionEndEvent):
+            anchor, before = enclosing.pop()
+            if anchor:
+                sizes[anchor] = total - before
+        elif isinstance(event, events.ScalarEvent):
+            size = 1 + len(event.value) // 32
+            total += size
+            if event.anchor:
+                sizes[event.anchor] = size
+        if len(enclosing) > limits.NESTING:
+            raise TooLarge(f"line {line}: values are nested more than {limits.NESTING} deep.")
+        if total > MOST_VALUES:
+            raise TooLarge(
+                f"line {line}: with its aliases written out, the file has more than "
+                f"{MOST_VALUES:,} values. Use fewer aliases."
+            )
+
+
+def _explain(error: MarkedYAMLError, text: str) -> str:
+    mark = error.problem_mark or error.context_mark
+    line = text.split("\n")[mark.line]
+    problem = str(error.problem)[:200]
+    if isinstance(error, DuplicateKeyError):
+        return f"line {mark.line + 1}: {problem.partition(' with value')[0]}. Keep one of the two."
+    if "\t" in line[: mark.column + 1]:
+        return f"line {mark.line + 1} has a tab. YAML needs spaces there."
+    if error.context and error.context_mark:
+        problem += f" ({error.context} from line {error.context_mark.line + 1})"
+    return f"line {mark.line + 1}: {problem}."
+
+
+def _names_as_text(document: Any) -> Any:
+    """A column called 2024, or `missing: [-999]`, needs no quotes."""
+
+    def convert(owner: Any, *keys: str) -> None:
+        for key in keys:
+            if isinstance(owner, dict) and key in owner:
+                owner[key] = as_text(owner[key])
+
+    def as_text(value: Any) -> Any:
+        if isinstance(value, list):
+            return [as_text(each) for each in value]
+        return str(value) if type(value) in (int, float) else value
+
+    convert(document, "name")
+    if isinstance(document, dict) and isinstance(data := document.get("data"), dict):
+        convert(data, "target", "groups", "time", "weights", "drop")
+        convert(data.get("read"), "sheet", "missing", "text")
+    return document

@@ -1,0 +1,54 @@
+"""The words that people write where a value is missing."""
+
+from collections.abc import Iterable
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+_SPREADSHEET_ERRORS = ("#N/A", "#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!", "#NULL!")
+
+TEXT_GAPS = frozenset(
+    ["NA", "N/A", "n/a", "NaN", "nan", "NULL", "null", "<NA>", "\\N", "?", *_SPREADSHEET_ERRORS]
+)
+"""Gaps in any column."""
+
+VALUE_GAPS = (
+    TEXT_GAPS
+    | {
+        spell(word)
+        for word in (
+            "na",
+            "n/a",
+            "n.a.",
+            "nan",
+            "null",
+            "none",
+            "missing",
+            "NaT",
+            ".",
+            "-",
+            "--",
+            "–",
+        )
+        for spell in (str, str.upper, str.title)
+    }
+    | {"\N{EM DASH}"}
+)
+"""Gaps among numbers, dates and booleans. In text, `None` or `-` may well be a category."""
+
+
+def blank_out(texts: pa.ChunkedArray, words: Iterable[str]) -> tuple[pa.ChunkedArray, pa.Array]:
+    """The texts with null for each of `words`, and the cells that were replaced."""
+    found = pc.is_in(texts, pa.array(list(words), texts.type))
+    if not pc.any(found).as_py():
+        return texts, pa.array([], texts.type)
+    return pc.if_else(found, None, texts), texts.filter(found).combine_chunks()
+
+
+def is_code_column(texts: pa.ChunkedArray) -> bool:
+    """Whether NA stands among other short codes in capitals: Namibia, or North America."""
+    distinct = pc.unique(texts).drop_null()
+    codes = pc.match_substring_regex(distinct, "^[A-Z]{2,5}$")
+    if len(distinct) < 2 or not pc.all(codes).as_py():
+        return False
+    return TEXT_GAPS & set(distinct.to_pylist()) == {"NA"}

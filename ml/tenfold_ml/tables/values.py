@@ -1,0 +1,294 @@
+"""Giving one column its type. A column that is nearly all numbers or dates never becomes text."""
+
+import unicodedata
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from tenfold import limits
+from tenfold.datasets import ReadOptions
+from tenfold.errors import InvalidInput
+from tenfold_ml.tables.cells import Cells, option, shown
+from tenfold_ml.tables.columns import KnownType
+from tenfold_ml.tables.dates import written_dates
+from tenfold_ml.tables.gaps import TEXT_GAPS, VALUE_GAPS, blank_out, is_code_column
+from tenfold_ml.tables.numbers import plain_numbers, written_numbers
+
+_MOSTLY = 0.8
+_FEW_WORDS = 5
+_FEW_CATEGORIES = 12
+_INFINITY = r"(?i)^[-+]?(?:inf|infinity|∞)$"
+_TEXT = pd.StringDtype(na_value=np.nan)
+
+
+@dataclass
+class Typed:
+    """A column's values, in each way that they can be read."""
+
+    readings: dict[str | None, Any]
+    """By the decimal mark or order of dates that gives them; by None if those make no odds."""
+    doubt: tuple[int, str] = (0, "")
+    """The first row and text on which two readings differ."""
+    notes: list[str] = field(default_factory=list)
+    gap_words: set[str] = field(default_factory=set)
+    keeps_na: bool = False
+
+
+@dataclass
+class ColumnReader:
+    """Reads one column, as `known` if that is given."""
+
+    name: str
+    cells: Cells
+    options: ReadOptions
+    known: KnownType | None
+    notes: list[str] = field(default_factory=list)
+
+    def read(self, column: pa.ChunkedArray) -> Typed:
+        typed = self._from_native(column)
+        if typed is None:
+            typed = self._from_text(_as_text(column))
+        typed.notes = self.notes
+        return typed
+
+    def _from_native(self, column: pa.ChunkedArray) -> Typed | None:
+        if column.type == pa.bool_() and self.known in (None, "boolean"):
+            return Typed({None: _booleans(column)})
+        if pa.types.is_timestamp(column.type) and self.known in (None, "date"):
+            return Typed({None: column.to_numpy()})
+        if column.type in (pa.float64(), pa.int64()) and self.known in (None, "number"):
+            values = np.array(column.to_numpy(), dtype=np.float64)
+            if column.type == pa.float64() or not _too_long(values):
+                return Typed({None: self._finish(values)})
+        return None
+
+    def _from_text(self, column: pa.ChunkedArray) -> Typed:
+        texts, asked = blank_out(pc.utf8_trim_whitespace(column), ["", *self.options.missing])
+        typed, gaps = None, asked[:0]
+        if self.known not in ("text", "verbatim"):
+            values, gaps = blank_out(texts, VALUE_GAPS)
+            typed = self._as_values(values)
+        if typed is None:
+            keeps_na = self.known is None and "NA" in gaps.unique().to_pylist()
+            keeps_na = keeps_na and is_code_column(texts)
+            verbatim = keeps_na or self.known == "verbatim"
+            texts, gaps = blank_out(texts, () if verbatim else TEXT_GAPS)
+            typed = Typed({None: _tidy_text(texts)}, keeps_na=keeps_na)
+        typed.gap_words = {*asked.unique().to_pylist(), *gaps.unique().to_pylist()} - {""}
+        return typed
+
+    def _as_values(self, texts: pa.ChunkedArray) -> Typed | None:
+        """Numbers, booleans or dates, or None if the column is text."""
+        if texts.null_count == len(texts):
+            kinds = {"boolean": "boolean", "date": "datetime64[us]"}
+            empty = pd.Series(index=range(len(texts)), dtype=kinds.get(self.known or "", "float64"))
+            return Typed({None: empty.array})
+        if self.known in (None, "number") and (plain := plain_numbers(texts)) is not None:
+            return self._as_plain_numbers(texts, plain)
+        column = _Distinct(texts)
+        typed = None
+        if self.known in (None, "boolean"):
+            typed = self._as_booleans(column)
+        if typed is None and self.known in (None, "date"):
+            typed = self._as_dates(column)
+        if typed is None and self.known in (None, "number"):
+            typed = self._as_numbers(column)
+        return typed
+
+    def _as_plain_numbers(
+        self, texts: pa.ChunkedArray, values: NDArray[np.float64]
+    ) -> Typed | None:
+        whole = not (values > np.floor(values)).any()
+        if whole and self._are_codes(texts):
+            return None
+        if whole and _too_long(values) and _all(texts, r"^-?\d+$"):
+            with suppress(pa.ArrowInvalid):
+                if not texts.null_count:
+                    return Typed({None: texts.cast(pa.int64()).to_numpy()})
+            if self.known is None:
+                self.notes.append(
+                    f"Column {shown(self.name)} is text: as numbers, its values would lose digits."
+                )
+                return None
+        return Typed({None if whole else ".": self._finish(values)})
+
+    def _are_codes(self, texts: pa.Array | pa.ChunkedArray) -> bool:
+        """Whether these are digits alone, some of them with leading zeros."""
+        if self.known or not pc.any(pc.starts_with(texts, "0")).as_py():
+            return False
+        padded = pc.any(pc.match_substring_regex(texts, r"^0\d+$")).as_py()
+        if padded := padded and not pc.any(pc.match_substring_regex(texts, "[.,]")).as_py():
+            self.notes.append(f"Column {shown(self.name)} is text: its codes have leading zeros.")
+        return bool(padded)
+
+    def _as_booleans(self, column: "_Distinct") -> Typed | None:
+        words = pc.utf8_lower(column.texts)
+        true, false = (["true", "1"], ["false", "0"]) if self.known else (["true"], ["false"])
+        valid = pc.is_in(words, pa.array(true + false)).to_numpy(False)
+        if valid.all():
+            return Typed({None: _booleans(pc.is_in(words, pa.array(true)).take(column.indices))})
+        if self.known:
+            raise self._stray(column, ~valid, "true and false")
+        return None
+
+    def _as_dates(self, column: "_Distinct") -> Typed | None:
+        never = np.full(len(column.texts), np.datetime64("NaT", "us"))
+        readings = written_dates(column.texts) or {"": never}
+        bad = min(map(np.isnat, readings.values()), key=column.share)
+        if not bad.any():
+            return column.choices(readings)
+        # Seasons such as 2011-12 and 2012-13 are not months.
+        if self.known or (column.share(bad) <= 0.5 and not _all(column.texts, r"^\d{4}.\d\d$")):
+            raise self._stray(column, bad, "dates")
+        return None
+
+    def _as_numbers(self, column: "_Distinct") -> Typed | None:
+        numbers = written_numbers(column.texts)
+        bad = min(map(np.isnan, numbers.by_mark.values()), key=column.share)
+        if bad.any():
+            if self.known or _has_strays(column, bad):
+                if self._are_codes(column.texts):
+                    return None
+                raise self._stray(column, bad, "numbers")
+            self._note_numbers_in_text(column, bad)
+            return None
+        units = numbers.units.to_numpy(False)
+        signs = set(units[(units != "") | (numbers.by_mark["."] != 0)])
+        if len(signs - {""}) > 1 or signs == {"%", ""}:
+            odd = min((units != sign for sign in sorted(signs)), key=column.share)
+            raise self._stray(column, odd, "numbers in one unit")
+        if "%" in signs:
+            self.notes.append(f"Column {shown(self.name)} holds percentages: 5% was read as 0.05.")
+        typed = column.choices(numbers.by_mark)
+        typed.readings = {key: self._finish(values) for key, values in typed.readings.items()}
+        return typed
+
+    def _note_numbers_in_text(self, column: "_Distinct", bad: NDArray[np.bool_]) -> None:
+        measured = len(bad) > _FEW_CATEGORIES and _all(column.texts, r"^-?\d[\d.,]* ?[^\d]{0,8}$")
+        if measured or column.share(bad) < _MOSTLY:
+            self.notes.append(
+                f"Column {shown(self.name)} is text, because values such as "
+                f"{shown(column.first(bad)[1])} are not plain numbers."
+            )
+
+    def _stray(self, column: "_Distinct", bad: NDArray[np.bool_], holds: str) -> InvalidInput:
+        row, text = column.first(bad)
+        count = int(column.counts[bad].sum())
+        more = f" (the first of {count:,} such cells)" if count > 1 else ""
+        ways = [f"give {option('missing', text)} if it means a gap"]
+        if row == 0:
+            ways.append(
+                f"{option('skip', self.cells.lines[0])} if that {self.cells.unit} is not data"
+            )
+        if self.known is None:
+            ways.append(f"{option('text', self.name)} to read the column as categories")
+        return InvalidInput(
+            f"column {shown(self.name)} {'should hold' if self.known else 'holds'} {holds}, but "
+            f"{self.cells.where(row)} has {shown(text)}{more}. Correct it, or {', or '.join(ways)}."
+        )
+
+    def _finish(self, values: NDArray[np.float64]) -> NDArray[Any]:
+        """Blank the numbers that mean a gap, refuse infinity, and make whole numbers integers."""
+        values[np.isin(values, list(_numbers_among(self.options.missing)))] = np.nan
+        if (infinite := np.isinf(values)).any():
+            row = int(infinite.argmax())
+            raise InvalidInput(
+                f"column {shown(self.name)} has {values[row]} in {self.cells.where(row)}, and "
+                f"models need finite numbers. Correct it, or give {option('missing', values[row])} "
+                "to read it as a gap."
+            )
+        return narrow(values)
+
+
+class _Distinct:
+    """A column of text as its distinct values, so that each is parsed once."""
+
+    def __init__(self, texts: pa.ChunkedArray) -> None:
+        encoded = texts.dictionary_encode().combine_chunks()
+        self.texts: pa.Array = encoded.dictionary.cast(pa.string())
+        self.indices: pa.Array = encoded.indices
+        self._places = encoded.indices.fill_null(len(self.texts)).to_numpy()
+        self.counts = np.bincount(self._places, minlength=len(self.texts) + 1)[:-1]
+
+    def share(self, chosen: NDArray[np.bool_]) -> float:
+        """The share of the filled cells that hold one of the chosen values."""
+        return float(self.counts[chosen].sum() / self.counts.sum())
+
+    def first(self, chosen: NDArray[np.bool_]) -> tuple[int, str]:
+        row = int(np.append(chosen, False)[self._places].argmax())
+        return row, self.texts[self._places[row]].as_py()
+
+    def choices(self, readings: Mapping[str, NDArray[Any]]) -> Typed:
+        """Of two readings of the distinct values, those that read them all, row by row."""
+        one, other = readings.values()
+        kept: dict[str | None, NDArray[Any]] = {None: one}
+        if (one != other).any():
+            kept = {key: values for key, values in readings.items() if not pd.isna(values).any()}
+        gap = np.array(["NaN" if one.dtype.kind == "f" else "NaT"]).astype(one.dtype)
+        rows = {key: np.append(values, gap)[self._places] for key, values in kept.items()}
+        return Typed(rows, self.first(one != other) if len(kept) > 1 else (0, ""))
+
+
+def _has_strays(column: _Distinct, bad: NDArray[np.bool_]) -> bool:
+    """Whether these are numbers with stray words, not categories some of which are numbers."""
+    words, share = column.texts.filter(bad), column.share(bad)
+    if _all(words, _INFINITY) and not bad.all():
+        return True
+    if len(bad) <= _FEW_CATEGORIES and column.counts.min() >= _FEW_WORDS:
+        # Such as 0, 1, 2 and 3+.
+        return share < 1 - _MOSTLY and not _all(words, r"^\d+ ?[+A-Za-z]")
+    return share <= 1 - _MOSTLY or len(words) <= min(_FEW_WORDS, (len(bad) - 1) // 2)
+
+
+def narrow(values: NDArray[np.float64]) -> NDArray[Any]:
+    """Integers if all are whole, so that 1 and 1.0 give the same table."""
+    whole = (values == np.floor(values)).all() and not _too_long(values)
+    return values.astype(np.int64) if whole else values
+
+
+def _too_long(values: NDArray[np.float64]) -> bool:
+    return bool((np.abs(values) >= limits.INTEGER).any())
+
+
+def _all(texts: pa.Array | pa.ChunkedArray, pattern: str) -> bool:
+    return bool(pc.all(pc.match_substring_regex(texts, pattern)).as_py())
+
+
+def _numbers_among(words: Iterable[str]) -> Iterable[float]:
+    for word in words:
+        with suppress(ValueError):
+            yield float(word)
+
+
+def _booleans(column: pa.Array | pa.ChunkedArray) -> Any:
+    values = pd.BooleanDtype().__from_arrow__(column)  # type: ignore[attr-defined]
+    return values if column.null_count else values.to_numpy(dtype=bool)
+
+
+def _as_text(column: pa.ChunkedArray) -> pa.ChunkedArray:
+    if column.type == pa.bool_():
+        return pc.if_else(column, "True", "False")
+    if column.type == pa.float64():
+        column = pc.if_else(pc.is_nan(column), None, column)
+    return column if column.type == pa.string() else column.cast(pa.large_string())
+
+
+def tidy(text: str) -> str:
+    """Text without the differences that cannot be seen."""
+    visible = text.replace("\N{NO-BREAK SPACE}", " ").replace("\r\n", "\n")
+    return unicodedata.normalize("NFC", visible.replace("\0", "").strip("\ufeff\u200b")).strip()
+
+
+def _tidy_text(texts: pa.ChunkedArray) -> Any:
+    if pc.any(pc.match_substring_regex(texts, r"[^\x01-\x0c\x0e-\x7f]")).as_py():
+        column = _Distinct(texts)
+        tidied = [tidy(text) or None for text in column.texts.to_pylist()]
+        texts = pa.array(tidied, pa.large_string()).take(column.indices)
+    return pd.array(texts.cast(pa.large_string()), dtype=_TEXT)

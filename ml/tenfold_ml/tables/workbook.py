@@ -1,0 +1,104 @@
+"""Excel workbooks."""
+
+import datetime
+import zipfile
+from collections import defaultdict
+from collections.abc import Iterator
+from pathlib import Path
+
+from python_calamine import (
+    CalamineError,
+    CalamineSheet,
+    CalamineWorkbook,
+    SheetTypeEnum,
+    SheetVisibleEnum,
+)
+
+from tenfold.datasets import ReadOptions
+from tenfold.errors import InvalidInput, near_miss
+from tenfold_ml.tables.cells import Cells, Record, check_unpacked, check_width, option, shown
+from tenfold_ml.tables.columns import name_key
+from tenfold_ml.tables.layout import lay_out
+
+_DWARFS = 5
+"""A sheet with this many times the cells of any other is taken to be the data."""
+
+
+def read_workbook(path: Path, options: ReadOptions) -> Cells:
+    """The cells of the sheet that holds the table."""
+    try:
+        with zipfile.ZipFile(path) as archive:
+            check_unpacked(sum(member.file_size for member in archive.infolist()))
+        with path.open("rb") as file, CalamineWorkbook.from_filelike(file) as book:
+            sheet = _choose_sheet(book, options.sheet)
+            several = len(book.sheet_names) > 1
+    except (zipfile.BadZipFile, CalamineError) as error:
+        raise InvalidInput(
+            f"this cannot be read as an xlsx workbook ({error}). If it is a zip archive, unpack "
+            "it; otherwise save the table again."
+        ) from None
+    check_width(sheet.width)
+    cells = lay_out(_records(sheet, options.decimal or "."), options, "row")
+    if several and not options.sheet:
+        cells.notes.insert(0, f"Read sheet {shown(sheet.name)}; `--sheet` picks another.")
+    return cells
+
+
+def _choose_sheet(book: CalamineWorkbook, asked: str | None) -> CalamineSheet:
+    sheets = [each for each in book.sheets_metadata if each.typ == SheetTypeEnum.WorkSheet]
+    if asked:
+        for each in sheets:
+            if name_key(each.name) == name_key(asked):
+                return book.get_sheet_by_name(each.name, load_merged_cells=True)
+        names = [each.name for each in sheets]
+        raise InvalidInput(f"there is no sheet {shown(asked)}. {near_miss(asked, names)}")
+    visible = [
+        book.get_sheet_by_name(each.name, load_merged_cells=True)
+        for each in sheets
+        if each.visible == SheetVisibleEnum.Visible
+    ]
+    if not visible:
+        raise InvalidInput("the workbook has no visible sheet. Name one with `--sheet`.")
+    tables = [sheet for sheet in visible if sheet.width > 1 and sheet.height > 1]
+    first, *others = sorted(tables or visible, key=_size, reverse=True)
+    if others and _size(first) < _DWARFS * _size(others[0]):
+        listed = ", ".join(shown(sheet.name) for sheet in (tables or visible)[:12])
+        raise InvalidInput(
+            f"several sheets hold a table: {listed}. Pick one, as in {option('sheet', first.name)}."
+        )
+    return first
+
+
+def _size(sheet: CalamineSheet) -> int:
+    return sheet.width * sheet.height
+
+
+def _records(sheet: CalamineSheet, decimal: str) -> Iterator[Record]:
+    if not sheet.height:
+        return
+    # A cell merged down a column shows its value in each row, but stores it in the first alone.
+    merged = defaultdict(list)
+    for (top, left), (bottom, right) in sheet.merged_cell_ranges:
+        if left == right:
+            merged[top].append((left - _first_column(sheet), bottom))
+    carried: list[tuple[int, int, str]] = []
+    for index, row in enumerate(sheet.iter_rows(preserve_errors=True)):
+        cells = [cell if type(cell) is str else _text(cell, decimal) for cell in row]
+        carried = [each for each in carried if each[1] >= index]
+        for column, _, text in carried:
+            cells[column] = text
+        carried += [(c, end, cells[c]) for c, end in merged.get(index, ()) if 0 <= c < len(cells)]
+        yield index + 1, cells
+
+
+def _first_column(sheet: CalamineSheet) -> int:
+    return sheet.start[1] if sheet.start else 0
+
+
+def _text(cell: object, decimal: str) -> str:
+    """A cell as text that reads back as the same value."""
+    if isinstance(cell, float):
+        return repr(cell).removesuffix(".0").replace(".", decimal)
+    if isinstance(cell, datetime.timedelta):
+        return _text(cell.total_seconds(), decimal)
+    return str(getattr(cell, "value", cell))
