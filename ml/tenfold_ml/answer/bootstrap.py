@@ -25,7 +25,7 @@ _CELLS = 2_000_000
 """The most scores of resamples and candidates that are held at once."""
 
 Rule = Callable[[Floats, Rows], Rows]
-"""From mean scores, a row for each resample and a column for each of a pool, the winning columns."""
+"""From a pool's mean scores, a row for each resample, the column that wins each row."""
 
 
 class Correction(NamedTuple):

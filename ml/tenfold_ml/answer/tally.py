@@ -1,5 +1,6 @@
 """A search's evidence as sums over blocks of rows, which is all that resampling needs."""
 
+import math
 from dataclasses import dataclass
 from itertools import pairwise
 
@@ -50,14 +51,15 @@ def read_runs(evidence: Evidence) -> list[Run]:
     One that was pruned at a small budget of rows or trees is credited with what the complete
     candidates gained from that budget on, so that it still competes with them in a resample.
     """
-    steps: dict[int, dict[int, list[KeptPredictions]]] = {}
+    steps: dict[int, dict[float, list[KeptPredictions]]] = {}
     for unit in sorted(evidence.units, key=lambda unit: unit.key):
         if unit.score is not None and unit.key.trial in evidence.params:
-            folds = steps.setdefault(unit.key.trial, {}).setdefault(unit.key.step, [])
+            budget = unit.key.step or math.inf  # step 0 is the full budget
+            folds = steps.setdefault(unit.key.trial, {}).setdefault(budget, [])
             if unit.key.fold == len(folds):
                 folds.append(unit)
     complete = set(evidence.complete)
-    gains: dict[int, list[float]] = {}
+    gains: dict[float, list[float]] = {}
     for trial in sorted(complete & steps.keys()):
         means = {step: sum(_scores(units)) / len(units) for step, units in steps[trial].items()}
         for step, mean in means.items():
