@@ -58,7 +58,7 @@ class Candidate:
             tuple(prefix),
             final,
             prefix_key=tuple(map(fingerprint, prefix)),
-            final_key=(type(final), fingerprint(rest)) if axes else object(),
+            final_key=fingerprint([type(final).__name__, rest]) if axes else object(),
             takes_array=_ignores_names(steps[0]),
         )
 

@@ -42,12 +42,16 @@ class Cache:
         return value
 
 
+def _is_sparse(values: Matrix) -> bool:
+    return sparse.issparse(values)
+
+
 def size_of(values: Matrix) -> int:
     """The bytes that rows of features keep alive."""
     if isinstance(values, pd.DataFrame | pd.Series):
         return int(np.sum(values.memory_usage(deep=True)))
-    if sparse.issparse(values):
-        return int(values.nnz * (values.dtype.itemsize + 16) + 8 * max(values.shape))
+    if _is_sparse(values):
+        return int(values.nnz * (values.dtype.itemsize + 16) + 8 * values.shape[0])
     if isinstance(values, np.ndarray) and values.dtype != object:
         return max(values.nbytes, getattr(values.base, "nbytes", 0))
     items = values.ravel() if isinstance(values, np.ndarray) else values
@@ -66,7 +70,7 @@ def take(X: Matrix, rows: Rows) -> Matrix:
     """These rows, in the kind of container that holds them."""
     if isinstance(X, pd.DataFrame | pd.Series):
         return X.take(rows)
-    if sparse.issparse(X):
+    if _is_sparse(X):
         return X.tocsr()[rows]
     return X[rows] if hasattr(X, "shape") else [X[row] for row in rows]
 
@@ -97,20 +101,7 @@ class Split:
 
     def stage(self, candidate: Candidate, before_fit: Callable[[], None]) -> Stage:
         """What the candidate's final step is given. Only steps not in the cache are fitted."""
-        as_array = candidate.takes_array and self._is_plain_numbers
-
-        def after(steps: int) -> Stage:
-            key = self.workload.key, self.key, as_array, candidate.prefix_key[:steps]
-            return self.cache.get(key, lambda: make(steps), Stage.size)
-
-        def make(steps: int) -> Stage:
-            if not steps:
-                return self._raw(as_array)
-            stage = after(steps - 1)
-            before_fit()
-            return self._through(copy.deepcopy(candidate.prefix[steps - 1]), stage)
-
-        return after(len(candidate.prefix))
+        return self._after(len(candidate.prefix), candidate, before_fit)
 
     def fit(self, estimator: Estimator, X: Matrix) -> Estimator:
         """A copy of `estimator`, fitted on a copy of `X`, which holds the training rows."""
@@ -118,6 +109,19 @@ class Split:
         with self.workload.fitting(model, self.train) as params:
             model.fit(private(X), self.workload.problem.y[self.train], **params)
         return model
+
+    def _after(self, steps: int, candidate: Candidate, before_fit: Callable[[], None]) -> Stage:
+        as_array = candidate.takes_array and self._is_plain_numbers
+
+        def make() -> Stage:
+            if not steps:
+                return self._raw(as_array)
+            stage = self._after(steps - 1, candidate, before_fit)
+            before_fit()
+            return self._through(copy.deepcopy(candidate.prefix[steps - 1]), stage)
+
+        key = self.workload.key, self.key, as_array, candidate.prefix_key[:steps]
+        return self.cache.get(key, make, Stage.size)
 
     @cached_property
     def _is_plain_numbers(self) -> bool:

@@ -103,4 +103,5 @@ class _Stages:
         for output in islice(self._outputs, rounds - self._rounds):
             self._latest = output
         self._rounds = rounds
-        return self._latest
+        # With two classes, GradientBoosting's staged scores are a column; its own are flat.
+        return self._latest[:, 0] if self._latest.shape[1:] == (1,) else self._latest
