@@ -81,10 +81,12 @@ class Api:
         reply = self._request("POST", "/jobs/claim", content=self._info, params=query)
         return Claim.model_validate_json(reply).assignment
 
-    def report(self, job: Assignment, results: Sequence[bytes], done: bool) -> bool:
+    def report(
+        self, job: Assignment, results: Sequence[bytes], done: bool, trouble: str | None
+    ) -> bool:
         """Posts a JobReport of results that are JSON already. False if the job is to be dropped."""
-        head = canonical({"worker": self.worker, "study": job.study, "done": done}).encode()
-        body = b'%s,"results":[%s]}' % (head[:-1], b",".join(results))
+        head = {"worker": self.worker, "study": job.study, "done": done, "trouble": trouble}
+        body = b'%s,"results":[%s]}' % (canonical(head).encode()[:-1], b",".join(results))
         reply = self._request("POST", f"/jobs/{job.job}/results", content=body)
         return JobReceipt.model_validate_json(reply).proceed
 

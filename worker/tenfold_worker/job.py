@@ -8,7 +8,7 @@ from contextvars import ContextVar
 from pathlib import Path
 
 from tenfold import limits
-from tenfold.errors import NotFound, TenfoldError, Unauthorized
+from tenfold.errors import NotFound, Unauthorized
 from tenfold.jobs import Assignment, UnitResult
 from tenfold_worker.api import Api, Refused
 from tenfold_worker.files import FileCache
@@ -48,20 +48,21 @@ class Runner:
         """Evaluates the job's units and gives it up. Raises only Unauthorized."""
         if job is None:
             return
-        try:
-            with self._busy:
-                self._cancelled.clear()
-                if self.stopping.is_set():
-                    self._cancelled.set()
-                reporter = Reporter(self.api, job, self._cancelled)
-                try:
-                    self._evaluate(job, reporter)
-                finally:
-                    reporter.finish()
-        except Unauthorized:
-            raise
-        except (TenfoldError, OSError, ValueError) as error:
-            log.error("Gave back job %s of study %s: %s", job.job, job.study, error)
+        with self._busy:
+            self._cancelled.clear()
+            if self.stopping.is_set():
+                self._cancelled.set()
+            reporter = Reporter(self.api, job, self._cancelled)
+            try:
+                self._evaluate(job, reporter)
+            except Exception as error:
+                # The files of a deleted study are gone, which is no trouble of this worker's.
+                reporter.trouble = None if self._cancelled.is_set() else error
+            reporter.finish()
+        if isinstance(reporter.trouble, Unauthorized):
+            raise reporter.trouble
+        if reporter.trouble:
+            log.error("Gave back job %s of study %s: %s", job.job, job.study, reporter.trouble)
             self.stopping.wait(_SETBACK_SECONDS)
 
     def _evaluate(self, job: Assignment, reporter: Reporter) -> None:

@@ -20,7 +20,16 @@ from typing import NamedTuple
 
 import psutil
 
-from tenfold_worker.processes import Signals, fork, launch, log, readable, send_signal
+from tenfold.errors import TenfoldError
+from tenfold_worker.processes import (
+    Signals,
+    describe_exit,
+    fork,
+    launch,
+    log,
+    readable,
+    send_signal,
+)
 
 _WATCH_SECONDS = 0.05
 
@@ -73,27 +82,30 @@ class Child:
 class Nursery:
     """The nursery, as its parent and that parent's forks see it. Requests outlast a restart."""
 
-    def __init__(self, allow: Sequence[str], memory_limit: int) -> None:
+    def __init__(
+        self, allow: Sequence[str], memory_limit: int, logs: int = subprocess.DEVNULL
+    ) -> None:
+        """Returns at once. The process writes its log records to the file descriptor `logs`."""
         self.memory_limit = memory_limit
-        self._allow = list(allow)
+        self._allow, self._logs, self._parent = list(allow), logs, os.getpid()
         self._requests, self._inbox = socket.socketpair(type=socket.SOCK_DGRAM)
-        self._process: subprocess.Popen[bytes] | None = None
+        self._process = self._launch()
 
-    def start(self, stdout: int | None = subprocess.DEVNULL) -> None:
-        """Returns at once. Its log records go to `stdout`."""
+    def revive(self) -> None:
+        """Restarts it if it has died, or raises if it never will run. Does nothing in a fork."""
+        if os.getpid() != self._parent or (code := self._process.poll()) is None:
+            return
+        if code == os.EX_CONFIG:
+            raise TenfoldError("Evaluators cannot import their libraries. Reinstall Tenfold.")
+        log.warning("The evaluators' parent ended (%s); restarting it.", describe_exit(code))
+        self._process = self._launch()
+
+    def _launch(self) -> subprocess.Popen[bytes]:
         inbox = self._inbox.fileno()
-        self._process = launch(
-            "nursery",
-            *(str(inbox), str(self.memory_limit), json.dumps(self._allow)),
-            pass_fds=[inbox],
-            stdin=subprocess.DEVNULL,
-            stdout=stdout,
+        arguments = str(inbox), str(self.memory_limit), json.dumps(self._allow)
+        return launch(
+            "nursery", *arguments, pass_fds=[inbox], stdin=subprocess.DEVNULL, stdout=self._logs
         )
-
-    def exit_code(self) -> int | None:
-        """None while it runs; os.EX_CONFIG if it cannot import what it needs."""
-        assert self._process
-        return self._process.poll()
 
     def new_child(self) -> Child:
         return Child(self._requests)
@@ -101,13 +113,12 @@ class Nursery:
     def close(self) -> None:
         """Returns when it and all its evaluators have gone."""
         with self._requests, self._inbox:
-            if self._process:
-                self._process.terminate()
-                try:
-                    self._process.wait(5)
-                except subprocess.TimeoutExpired:
-                    self._process.kill()
-                    self._process.wait()
+            self._process.terminate()
+            try:
+                self._process.wait(5)
+            except subprocess.TimeoutExpired:
+                self._process.kill()
+                self._process.wait()
 
 
 def main(parent: int, inbox: str, memory_limit: str, allow: str) -> int:
@@ -118,7 +129,7 @@ def main(parent: int, inbox: str, memory_limit: str, allow: str) -> int:
 
         evaluator = child.prepare(json.loads(allow), int(memory_limit))
     except Exception as error:
-        log.critical("Workers cannot load their libraries: %r. Reinstall Tenfold.", error)
+        log.critical("Evaluators cannot import their libraries: %r. Reinstall Tenfold.", error)
         return os.EX_CONFIG
     gc.freeze()  # Else a child's collections would copy every page that it shares.
     gc.enable()

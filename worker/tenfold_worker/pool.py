@@ -23,13 +23,11 @@ def main(parent: int) -> int:
     settings: WorkerSettings = pickle.load(sys.stdin.buffer)
     signals = Signals(signal.SIGTERM, signal.SIGHUP, signal.SIGCHLD)
     memory_limit = settings.memory_limit or default_memory_limit(settings.processes)
-    nursery = Nursery(settings.allow, memory_limit)
+    nursery = Nursery(settings.allow, memory_limit, logs=sys.stdout.fileno())
     try:
-        nursery.start(stdout=None)
         with private_folder(settings.cache_dir) as folder:
-            _Pool(parent, signals, nursery, _prepare(settings, nursery, folder)).run(
-                settings.processes
-            )
+            work = _prepare(settings, nursery, folder)
+            _Pool(parent, signals, nursery, work).run(settings.processes)
     except Exception as error:
         log.critical("The workers cannot run: %s", error)
         return 1
@@ -87,12 +85,7 @@ class _Pool:
                 return
             log.warning("A worker process ended (%s); restarting it.", describe_exit(code))
             self._due.append(started + _RESTART_SECONDS)
-        if (ending := self._nursery.exit_code()) is not None:
-            if ending == os.EX_CONFIG:
-                self._fatal = True
-                return
-            log.warning("The evaluators' parent ended (%s); restarting it.", describe_exit(ending))
-            self._nursery.start(stdout=None)
+        self._nursery.revive()
         now = time.monotonic()
         for due in [due for due in self._due if due <= now]:
             self._due.remove(due)

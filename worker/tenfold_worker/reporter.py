@@ -10,6 +10,7 @@ from tenfold.jobs import HEARTBEAT_SECONDS, Assignment, UnitResult
 from tenfold_worker.api import Api
 
 _POST_SECONDS = 0.4
+_TROUBLE_CHARACTERS = 500
 _RESULT_BYTES = limits.BODY_BYTES - 2**14
 """What is left of a body for results, after the rest of the report."""
 _BATCH_BYTES = limits.BODY_BYTES // 4
@@ -25,7 +26,8 @@ class Reporter:
     def __init__(self, api: Api, job: Assignment, cancelled: threading.Event) -> None:
         self._api, self._job, self._cancelled = api, job, cancelled
         self._unsent: deque[bytes] = deque()
-        self._error: Exception | None = None
+        self.trouble: Exception | None = None
+        """Why this worker cannot do the job, such as a post that was refused."""
         self._finished = threading.Event()
         self._thread = threading.Thread(target=self._keep_posting, daemon=True)
         self._thread.start()
@@ -41,12 +43,10 @@ class Reporter:
         return self._unsent.append(encoded)
 
     def finish(self) -> None:
-        """Posts what is left and gives the job up. Raises what stopped an earlier post."""
+        """Posts what is left and gives the job up, telling the server of any `trouble`."""
         self._finished.set()
         self._thread.join()
         self._flush(done=True)
-        if self._error:
-            raise self._error
 
     def _keep_posting(self) -> None:
         posted = time.monotonic()
@@ -73,11 +73,14 @@ class Reporter:
         return batch
 
     def _post(self, batch: list[bytes], done: bool) -> None:
+        trouble = str(self.trouble)[:_TROUBLE_CHARACTERS] if done and self.trouble else None
         try:
-            proceed = self._api.report(self._job, batch, done)
+            proceed = self._api.report(self._job, batch, done, trouble)
         except NotFound:  # The study has been deleted.
             proceed = False
         except (TenfoldError, ValueError) as error:
-            proceed, self._error = False, error
+            proceed, self.trouble = False, error
+            if done and batch:
+                self._post([], done)
         if not proceed:
             self._cancelled.set()

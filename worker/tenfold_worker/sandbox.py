@@ -46,6 +46,7 @@ class Sandbox:
                     return self._child
             except EOFError:
                 self.kill()
+            self._nursery.revive()
         return None
 
     def kill(self) -> Exit:
