@@ -3,6 +3,7 @@
 import hashlib
 import math
 
+import numpy as np
 import pandas as pd
 
 from tenfold import limits
@@ -12,7 +13,7 @@ from tenfold.spec import CvSpec, ModelSpec, StudySpec
 from tenfold_ml.answer import needs_outer_loop
 from tenfold_ml.folds import FoldSet, draw_folds
 from tenfold_ml.leaks import find_leaks
-from tenfold_ml.metrics import METRICS, find_metric, rows_to_keep
+from tenfold_ml.metrics import METRICS, Metric, find_metric, rows_to_keep
 from tenfold_ml.pipelines.checking import check_family, check_parameter
 from tenfold_ml.pipelines.families import default_families
 from tenfold_ml.pipelines.preprocess import choose_encodings
@@ -34,7 +35,7 @@ def plan_study(spec: StudySpec, frame: pd.DataFrame, table_file: str) -> tuple[P
         find_metric(spec.metric, "metric")
     roles, notes = assign_roles(frame, spec.data, spec.metric, drop_ids=spec.models is None)
     problem = make_problem(frame, roles)
-    metric, further = _settle_metrics(spec, roles, notes)
+    metric, further = _settle_metrics(spec, roles, problem, notes)
     folds = _draw(spec, problem, metric)
     stored = folds.to_bytes()
     searches = [folds.inner(search) for search in range(folds.searches)]
@@ -94,7 +95,9 @@ def check_resource(plan: Plan, parameter: str) -> None:
         check_parameter(plan, family, parameter, field)
 
 
-def _settle_metrics(spec: StudySpec, roles: Roles, notes: list[str]) -> tuple[str, list[str]]:
+def _settle_metrics(
+    spec: StudySpec, roles: Roles, problem: Problem, notes: list[str]
+) -> tuple[str, list[str]]:
     """The main metric, and the further ones."""
     loops = {"cv": spec.cv, "outer_cv": spec.outer_cv}
     # With groups, leave-one-out leaves out whole groups, and those are ordinary folds.
@@ -108,6 +111,8 @@ def _settle_metrics(spec: StudySpec, roles: Roles, notes: list[str]) -> tuple[st
         found = find_metric(name, field, roles.task)
         if roles.weights and not found.takes_weights:
             raise InvalidInput(f"{field}: {name} cannot take `data.weights`. Use another metric.")
+        if not roles.classes:
+            _check_domain(found, problem, field)
         if row_by_row and found.ranks:
             raise InvalidInput(
                 f"{field}: {name} ranks rows against each other, and under leave-one-out each "
@@ -115,6 +120,16 @@ def _settle_metrics(spec: StudySpec, roles: Roles, notes: list[str]) -> tuple[st
                 "`stratified` (with `repeats` on a small table), or use neg_brier_score."
             )
     return metric, [name for name in dict.fromkeys(spec.metrics) if name != metric]
+
+
+def _check_domain(metric: Metric, problem: Problem, field: str) -> None:
+    lowest = problem.y[problem.rows].min(keepdims=True)
+    try:
+        metric.form(lowest, np.ones(1))
+    except ValueError as error:
+        raise InvalidInput(
+            f"{field}: {error}, and the target goes down to {lowest[0]:g}. Use another metric."
+        ) from None
 
 
 def _draw(spec: StudySpec, problem: Problem, metric: str) -> FoldSet:

@@ -1,6 +1,7 @@
 """Out-of-fold predictions as they are kept: for which rows, and in what bytes."""
 
-import io
+import json
+import math
 from collections.abc import Iterable
 
 import numpy as np
@@ -34,14 +35,16 @@ def kept_rows(plan: Plan) -> Array:
 
 
 def pack(rows: Array, responses: Responses) -> bytes:
-    """Row numbers and their responses, as an .npz file without pickles."""
-    buffer = io.BytesIO()
-    np.savez(buffer, allow_pickle=False, **{_ROWS: np.asarray(rows, np.uint32)}, **responses)
-    return buffer.getvalue()
+    """Row numbers and responses: a line of JSON that describes the arrays, then their bytes."""
+    arrays = {_ROWS: np.asarray(rows, np.uint32), **responses}
+    header = json.dumps([(name, each.dtype.str, each.shape) for name, each in arrays.items()])
+    return b"".join([header.encode(), b"\n", *(each.tobytes() for each in arrays.values())])
 
 
 def unpack(packed: bytes) -> tuple[Array, Responses]:
-    """The inverse of `pack`."""
-    with np.load(io.BytesIO(packed), allow_pickle=False) as file:
-        responses = dict(file)
-    return responses.pop(_ROWS).astype(np.intp), responses
+    """The inverse of `pack`. The responses are read-only."""
+    start, arrays = packed.index(b"\n") + 1, {}
+    for name, dtype, shape in json.loads(packed[:start]):
+        arrays[name] = np.frombuffer(packed, dtype, math.prod(shape), start).reshape(shape)
+        start += arrays[name].nbytes
+    return arrays.pop(_ROWS).astype(np.intp), arrays

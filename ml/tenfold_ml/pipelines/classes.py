@@ -75,7 +75,7 @@ def find_class(path: str, allow: tuple[str, ...]) -> type:
         if (found := _public_classes(module).get(name)) is None:
             raise _unknown(path)
     else:
-        found = _own(path, allow)
+        found = find_own(path, allow)
         if not _is_estimator(found):
             raise Unbuildable(f"{path} is not an estimator class: it needs fit and get_params.")
     if {"param_grid", "param_distributions"} & set(inspect.signature(found).parameters):
@@ -94,12 +94,12 @@ def find_score_function(path: str, allow: tuple[str, ...]) -> Callable[..., Any]
     if "." not in path or path.partition(".")[0] in _NO_ESTIMATORS.union(_BUILT_IN):
         hint = near_miss(name, SCORE_FUNCTIONS)
         raise Unbuildable(f"{path[:200]!r} is not an allowed score function. {hint}")
-    if not inspect.isfunction(found := _own(path, allow)):
+    if not inspect.isfunction(found := find_own(path, allow)):
         raise Unbuildable(f"{path} is not a function.")
     return found
 
 
-def _own(path: str, allow: tuple[str, ...]) -> Any:
+def find_own(path: str, allow: tuple[str, ...]) -> Any:
     """Something that is defined in the user's own modules, and not merely imported by them."""
     module, _, name = path.rpartition(".")
     package = module.partition(".")[0]

@@ -15,6 +15,7 @@ _KNN_ROWS = 20_000
 _EXACT_SVM_ROWS = 3_000
 _SVM_ROWS = 100_000
 _ROWS_A_TREE = 20_000
+_COARSE_BOOSTING_ROWS = 10_000
 _POSITIVE_PREDICTIONS = (
     "neg_mean_gamma_deviance",
     "neg_mean_poisson_deviance",
@@ -155,24 +156,34 @@ class _Families:
         return self._family(*self._linear_step("svm", 1e-3, 10), kernel)
 
     def forest(self) -> ModelSpec:
-        rows = self.plan.rows
-        params: Fields = {"n_estimators": 60}
-        if rows > 1000:
-            params["max_samples"] = round(min(0.5, _ROWS_A_TREE / rows), 6)
-        width = len(self.plan.features)
+        rows, root = self.plan.rows, math.sqrt(len(self.plan.features))
+        params: Fields = {"n_estimators": 50}
+        if rows > 2 * _ROWS_A_TREE:
+            params["max_samples"] = _ROWS_A_TREE
+        elif rows > 1_500 and not self.plan.weights:
+            params["max_samples"] = 0.6
+        # Shares of the columns around the usual square root; regression wants more of them.
+        widest = min(1, (1.5 if self.plan.classes else 2.5) / root)
         space = {
-            "max_features": _log(min(0.15, 1 / math.sqrt(width)), min(1, 3 / math.sqrt(width))),
-            "min_samples_leaf": _count(1 if rows <= _ROWS_A_TREE else 3, min(rows // 20, 20)),
+            "max_features": _log(0.5 / root, widest),
+            "min_samples_leaf": _count(1 if rows <= _ROWS_A_TREE else 3, min(rows // 20, 12)),
         }
         return self._family(_step("forest", f"ensemble.RandomForest{self._kind}", params), space)
 
     def boosting(self) -> ModelSpec:
-        rows = self.plan.rows
-        params: Fields = {"max_iter": 60, "max_bins": 63, "max_features": 0.5}
+        rows, classes = self.plan.rows, len(self.plan.classes)
+        small = rows <= _COARSE_BOOSTING_ROWS
+        rounds = 80 if small else 120
+        if classes > 2:
+            # Each round grows a tree for each class.
+            rounds = max(round(rounds / math.sqrt(classes)), 20)
+        params: Fields = {"max_iter": rounds, "max_features": 0.5}
+        if small:
+            params["max_bins"] = 63
         if self._positive:
             params["loss"] = "poisson"
         space = {
-            "learning_rate": _log(0.03, 0.3),
+            "learning_rate": _log(2 / rounds, 0.3),
             "max_leaf_nodes": _count(3, min(max(round(math.sqrt(rows) / 3), 6), 127)),
             "min_samples_leaf": _count(min(max(rows // 20, 1), 5), min(rows // 10, 50)),
         }

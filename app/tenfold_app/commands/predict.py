@@ -1,0 +1,35 @@
+"""`tenfold predict`: a saved model's predictions for a table."""
+
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from tenfold.datasets import ReadOptions
+from tenfold.spreadsheet import as_text
+from tenfold_app.commands.tables import with_read_options
+
+
+@with_read_options
+def predict(
+    model: Annotated[Path, typer.Argument(help="A model file from `tenfold model`.")],
+    table: Annotated[Path, typer.Argument(help="A CSV, TSV, Parquet or xlsx file.")],
+    read: ReadOptions,
+    allow: Annotated[
+        list[str] | None,
+        typer.Option(
+            envvar="TENFOLD_ALLOW",
+            metavar="MODULE",
+            help="Also trust classes from this module. May be repeated.",
+        ),
+    ] = None,
+) -> None:
+    """Print CSV with a prediction for each row, and class probabilities if the model has them."""
+    from tenfold_ml.models import load_model, predict_table
+
+    predictions = predict_table(load_model(model, allow or ()), table, str(table), read)
+    labels = predictions["prediction"]
+    if labels.dtype.kind == "O":
+        predictions["prediction"] = labels.map({each: as_text(each) for each in labels.unique()})
+    predictions.to_csv(sys.stdout.buffer, index=False, encoding="utf-8", lineterminator="\n")

@@ -1,0 +1,92 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+from tenfold_ml.metrics import Scorer
+from tenfold_ml.pipelines import build_pipeline
+from tenfold_ml.pipelines.checking import check_family
+from tenfold_ml.pipelines.families import default_families
+from tests.pipelines.studies import PREPARE, corner, family, fit, make_plan, make_table, node
+
+NAMES = ["baseline", "linear", "knn", "svm", "forest", "boosting"]
+
+
+def middle(plan, name):
+    low, high = corner(plan, name, "low"), corner(plan, name, "high")
+    between = {
+        key: type(value)((value * high[key]) ** 0.5)
+        for key, value in low.items()
+        if type(value) in (int, float)
+    }
+    return high | between
+
+
+@pytest.mark.parametrize(
+    ("target", "metric", "data"),
+    [
+        ("outcome", "roc_auc", {}),
+        ("outcome", "f1", {"weights": "weight"}),
+        ("grade", "neg_log_loss", {"groups": "patient"}),
+        ("cost", "r2", {"weights": "weight"}),
+        ("cost", "neg_mean_poisson_deviance", {}),
+    ],
+)
+def test_every_family_beats_the_baseline_on_new_rows(target, metric, data):
+    table, new = make_table(200), make_table(200, seed=1)
+    plan = make_plan(table, target, data, metric=metric)
+    scorer, scores = Scorer(plan), {}
+    for name, model in plan.models.items():
+        check_family(plan, name, model)
+        responses = scorer.respond(fit(plan, table, middle(plan, name)), new)
+        scores[name] = scorer.score(new[target].to_numpy(), responses)[metric]
+    baseline = scores.pop("baseline")
+    assert len(scores) >= 4
+    assert min(scores.values()) > baseline + 0.1
+
+
+@pytest.mark.parametrize("target", ["outcome", "cost"])
+def test_both_ends_of_every_range_work_on_a_tiny_table(target):
+    table = make_table(20)
+    plan = make_plan(table, target)
+    assert list(plan.models) == NAMES
+    for name in NAMES:
+        for end in ("low", "high"):
+            assert len(fit(plan, table[:12], corner(plan, name, end)).predict(table)) == 20
+
+
+def test_nothing_quadratic_is_left_on_big_tables():
+    def families(rows):
+        return default_families(make_plan().model_copy(update={"rows": rows}), 1.0)
+
+    models, notes = families(10_000)
+    assert models["svm"].steps[1].class_.endswith("Nystroem")
+    assert "approximate" in notes[0]
+    models, notes = families(1_000_000)
+    assert list(models) == ["baseline", "linear", "forest", "boosting"]
+    assert models["forest"].steps[-1].params["max_samples"] == 20_000
+    assert len(notes) == 2
+
+
+def test_all_families_share_their_first_step_and_no_range_looks_at_the_target():
+    table = make_table()
+    plan = make_plan(table, "cost")
+    assert len({model.steps[0].model_dump_json() for model in [*plan.models.values()][1:]}) == 1
+    assert make_plan(table.assign(cost=table.cost**2), "cost").models == plan.models
+
+
+def test_preprocessing_learns_from_the_training_rows_alone():
+    table = make_table()
+    table.loc[[0, 100], "age"] = np.nan
+    plan = make_plan(table, models=family(p=PREPARE, c=node(".dummy.DummyClassifier")))
+    prepared = fit(plan, table[:60], {})[0].transform(table)
+    seen = table.age[:60]
+    assert prepared[:, 0] == pytest.approx(((table.age - seen.mean()) / seen.std(ddof=0)).fillna(0))
+    assert list(np.flatnonzero(prepared[:, 2])) == [0, 100]
+
+
+def test_the_width_stays_bounded_however_many_values_text_has():
+    table = make_table(600).assign(town=pd.Series(np.arange(600) % 250).map("t{}".format))
+    for data, width in (({}, 6), ({"groups": "patient"}, 37)):
+        plan = make_plan(table, data=data)
+        step = build_pipeline(plan, {"model": "linear"})[0]
+        assert step.fit_transform(table[plan.features], table.outcome).shape == (600, width)
