@@ -50,3 +50,10 @@ class Dataset(TableInfo):
 
     id: str
     filename: str
+
+
+class DatasetPage(Reply):
+    """A page of datasets."""
+
+    datasets: list[Dataset]
+    next_page_token: str | None

@@ -64,7 +64,6 @@ class Request(BaseModel):
         frozen=True,
         serialize_by_alias=True,
         use_attribute_docstrings=True,
-        defer_build=True,
     )
 
     @model_validator(mode="before")
@@ -83,9 +82,7 @@ class Request(BaseModel):
 class Reply(BaseModel):
     """Something that Tenfold writes. Unknown keys are ignored, so a newer server may add some."""
 
-    model_config = ConfigDict(
-        serialize_by_alias=True, use_attribute_docstrings=True, defer_build=True
-    )
+    model_config = ConfigDict(serialize_by_alias=True, use_attribute_docstrings=True)
 
 
 M = TypeVar("M", bound=BaseModel)

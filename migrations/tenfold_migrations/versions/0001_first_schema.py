@@ -89,6 +89,7 @@ def upgrade() -> None:
         sa.Column("worker", sa.Text(), nullable=True),
         sa.Column("lease_ends", sa.Double(), nullable=True),
         sa.Column("losses", sa.Integer(), nullable=False),
+        sa.Column("trouble", sa.Text(), nullable=True),
         sa.ForeignKeyConstraint(
             ["study_id"], ["studies.id"], name="jobs_studies", ondelete="CASCADE"
         ),

@@ -71,12 +71,13 @@ class FileStore:
                 os.close(folder)
             yield digest
 
-    def release(self, digests: Iterable[str], is_named: Callable[[str], bool]) -> None:
-        """Remove those of the files that no row names any more."""
+    def release(self, digests: Iterable[str], is_named: Callable[[str], bool]) -> list[str]:
+        """Remove and return those of the files that no row names any more."""
         with self._threads, self._processes:
-            for digest in digests:
-                if not is_named(digest):
-                    (self._folder / digest).unlink(missing_ok=True)
+            unnamed = [digest for digest in digests if not is_named(digest)]
+            for digest in unnamed:
+                (self._folder / digest).unlink(missing_ok=True)
+        return unnamed
 
     def _drop_old_drafts(self) -> None:
         """Remove what a killed server left. Younger drafts may be another server's."""

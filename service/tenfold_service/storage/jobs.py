@@ -1,5 +1,6 @@
 """Statements on jobs, their leases, and the workers that hold them."""
 
+import secrets
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
@@ -10,6 +11,7 @@ from tenfold_service.storage.database import upsert
 from tenfold_service.storage.schema import jobs, studies, workers
 from tenfold_service.storage.studies import AnyRow
 
+ID_PATTERN = r"^[0-9]{1,15}_[0-9a-f]{20}$"
 ALIVE_SECONDS = 15.0
 _REMEMBERED_SECONDS = 3600.0
 
@@ -23,11 +25,11 @@ _TAKE = (
     .where(jobs.c.id == bindparam("job"), or_(_QUEUED, jobs.c.worker == bindparam("holder")))
     .returning(jobs.c.units)
 )
-_OF_STUDY = select(jobs.c.id, _QUEUED.label("queued"), jobs.c.losses).where(
+_OF_STUDY = select(jobs.c.id, _QUEUED.label("queued"), jobs.c.losses, jobs.c.trouble).where(
     jobs.c.study_id == bindparam("study")
 )
 _OFFERS = select(
-    jobs.c.id, jobs.c.study_id, jobs.c.losses, studies.c.name, studies.c.edition, studies.c.versions
+    jobs.c.id, jobs.c.study_id, jobs.c.losses, studies.c.name, studies.c.versions
 ).join(studies)
 _OFFER = _OFFERS.where(jobs.c.id == bindparam("job"))
 # What the worker holds already comes first: it is asking again because a reply was lost.
@@ -35,6 +37,16 @@ _OPEN_TO = _OFFERS.where(or_(_QUEUED, jobs.c.worker == bindparam("holder"))).ord
     _QUEUED, jobs.c.position
 )
 _ALIVE = select(func.count()).where(workers.c.seen_at > bindparam("since"))
+
+
+def new_id(study_id: int) -> str:
+    """A job's id, which names its study even after the job's row has gone."""
+    return f"{study_id}_{secrets.token_hex(10)}"
+
+
+def study_of(job: str) -> int:
+    """The id of the study that a job's id names."""
+    return int(job.partition("_")[0])
 
 
 def add(
@@ -47,7 +59,7 @@ def add(
 
 
 def of_study(connection: Connection, study_id: int) -> Sequence[AnyRow]:
-    """A study's jobs: `id`, `queued` and `losses`."""
+    """A study's jobs: `id`, `queued`, `losses` and `trouble`."""
     return connection.execute(_OF_STUDY, {"study": study_id}).all()
 
 
@@ -56,11 +68,11 @@ def units_of(connection: Connection, ids: Collection[str]) -> dict[str, list[Any
     if not ids:
         return {}
     rows = connection.execute(select(jobs.c.id, jobs.c.units).where(jobs.c.id.in_(ids)))
-    return {id_: units for id_, units in rows}
+    return {row.id: row.units for row in rows}
 
 
 def offer(connection: Connection, job: str) -> AnyRow | None:
-    """A job with its study's `name`, `edition` and `versions`, if it exists."""
+    """A job with its study's `name` and `versions`, if it exists."""
     return connection.execute(_OFFER, {"job": job}).first()
 
 
@@ -72,7 +84,7 @@ def offers(connection: Connection, worker: str, study: str | None) -> Sequence[A
 
 def take(connection: Connection, job: str, worker: str, until: float) -> list[Any] | None:
     """Lease a job; its units, or None if another worker has it."""
-    values = {"job": job, "holder": worker, "worker": worker, "lease_ends": until}
+    values = {"job": job, "holder": worker, "worker": worker, "lease_ends": until, "trouble": None}
     units: list[Any] | None = connection.scalar(_TAKE, values)
     return units
 
@@ -86,6 +98,11 @@ def renew(connection: Connection, job: str, worker: str, until: float) -> bool:
 def finish(connection: Connection, job: str, worker: str) -> None:
     """Delete a job, unless another worker took it."""
     connection.execute(_FINISH, {"job": job, "holder": worker})
+
+
+def give_back(connection: Connection, job: str, worker: str, trouble: str) -> None:
+    """End the lease of a worker that cannot run its job, which then counts as lost."""
+    connection.execute(_RENEW, {"job": job, "holder": worker, "lease_ends": 0, "trouble": trouble})
 
 
 def remove(connection: Connection, ids: Collection[str]) -> None:

@@ -5,7 +5,7 @@ from typing import Any
 
 from sqlalchemy import ColumnElement, Connection, Row, Select, or_
 
-Position = tuple[Any, Any]
+Position = Sequence[Any]
 """The last row's sort value and its unique key."""
 
 

@@ -200,6 +200,7 @@ jobs = Table(
     Column("worker", UserText),
     Column("lease_ends", Double),
     Column("losses", Integer, nullable=False),
+    Column("trouble", UserText),
     Index(None, "study_id"),
 )
 

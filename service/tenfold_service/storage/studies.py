@@ -21,9 +21,9 @@ _LOCK = _STATUS.with_for_update(key_share=True)
 _UPDATE = update(studies).where(studies.c.id == bindparam("study"))
 _ADVANCE = (
     update(studies)
-    .where(studies.c.name == bindparam("study"))
+    .where(studies.c.id == bindparam("study"), studies.c.name == bindparam("named"))
     .values(revision=studies.c.revision + 1)
-    .returning(studies.c.id, studies.c.revision)
+    .returning(studies.c.revision)
 )
 
 
@@ -63,10 +63,10 @@ def status(connection: Connection, name: str, *, lock: bool) -> tuple[int, Statu
     return row[0], Status(*row[1:])
 
 
-def advance(connection: Connection, name: str) -> tuple[int, int] | None:
-    """Lock a study and give it a new revision; its id and that revision, if it exists."""
-    row = connection.execute(_ADVANCE, {"study": name}).first()
-    return None if row is None else (row.id, row.revision)
+def advance(connection: Connection, study_id: int, name: str) -> int | None:
+    """Lock a study, if it exists, and give it a new revision."""
+    revision: int | None = connection.scalar(_ADVANCE, {"study": study_id, "named": name})
+    return revision
 
 
 def save(connection: Connection, study_id: int, columns: Mapping[str, Any]) -> None:
@@ -89,7 +89,7 @@ def due(connection: Connection, now: float) -> Sequence[str]:
 def count_by_state(connection: Connection) -> dict[str, int]:
     """How many studies are in each state."""
     rows = connection.execute(select(studies.c.state, func.count()).group_by(studies.c.state))
-    return {state: count for state, count in rows}
+    return {row[0]: row[1] for row in rows}
 
 
 def remove(connection: Connection, study_id: int) -> list[str]:
@@ -139,9 +139,7 @@ def as_dataset(row: AnyRow) -> Dataset:
     return Dataset(id=row.id, filename=row.filename, **row.info)
 
 
-def remove_unused_dataset(connection: Connection, dataset_id: str) -> bool:
-    """Delete a dataset unless a study uses it; whether it was deleted."""
+def remove_unused_dataset(connection: Connection, dataset_id: str) -> None:
+    """Delete a dataset unless a study uses it."""
     used = exists().where(studies.c.dataset_id == dataset_id)
-    return (
-        connection.execute(delete(datasets).where(datasets.c.id == dataset_id, ~used)).rowcount > 0
-    )
+    connection.execute(delete(datasets).where(datasets.c.id == dataset_id, ~used))

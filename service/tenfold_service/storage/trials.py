@@ -108,4 +108,4 @@ def leases(connection: Connection, study_id: int, from_number: int) -> dict[int,
         trials.c.number >= from_number,
         trials.c.state == "running",
     )
-    return {number: ends for number, ends in connection.execute(query)}
+    return {row.number: row.lease_ends for row in connection.execute(query)}

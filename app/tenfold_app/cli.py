@@ -1,0 +1,61 @@
+"""The `tenfold` command."""
+
+import sys
+from collections.abc import Callable
+from typing import Annotated
+
+import typer
+
+from tenfold.errors import TenfoldError
+from tenfold_app.commands.serve import serve
+from tenfold_app.commands.tables import inspect
+from tenfold_app.commands.worker import worker
+
+app = typer.Typer(
+    help="Hyperparameter tuning and model selection that knows what a fold is.",
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+
+_COMMANDS: dict[str, list[tuple[Callable[..., None], str]]] = {
+    "Choose a model": [
+        (inspect, "tenfold inspect visits.csv"),
+    ],
+    "Run a service": [
+        (serve, "tenfold serve --port 8000"),
+        (worker, "tenfold worker --url http://api:8000 --redis redis://queue:6379"),
+    ],
+}
+for panel, commands in _COMMANDS.items():
+    for command, example in commands:
+        app.command(rich_help_panel=panel, epilog=f"Example: {example}")(command)
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        typer.echo(version("tenfold"))
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool,
+        typer.Option("--version", callback=_print_version, is_eager=True, help="Show the version."),
+    ] = False,
+) -> None:
+    pass
+
+
+def main() -> None:
+    """Run the command. A failure is a message and exit status 1, with no traceback."""
+    try:
+        app(prog_name="tenfold")
+    except (TenfoldError, OSError) as error:
+        from tenfold_app.terminal import printable
+
+        typer.echo(f"Error: {printable(str(error))}", err=True)
+        sys.exit(1)

@@ -1,0 +1,82 @@
+"""`tenfold serve`."""
+
+import signal
+import time
+from contextlib import suppress
+from typing import Annotated
+
+import typer
+
+from tenfold_app.commands.options import Allow, MemoryLimit
+from tenfold_app.commands.worker import parse_memory_limit
+
+
+def serve(
+    host: Annotated[
+        str, typer.Option(envvar="TENFOLD_HOST", help="The address to listen on.")
+    ] = "127.0.0.1",
+    port: Annotated[
+        int, typer.Option(envvar="TENFOLD_PORT", min=0, max=65535, help="0 picks a free port.")
+    ] = 8000,
+    database: Annotated[
+        str | None,
+        typer.Option(
+            envvar="TENFOLD_DATABASE",
+            metavar="URL",
+            help="postgresql://USER:PASSWORD@HOST/DATABASE or sqlite:///FILE.",
+            show_default="SQLite in TENFOLD_HOME",
+        ),
+    ] = None,
+    redis: Annotated[
+        str | None,
+        typer.Option(envvar="TENFOLD_REDIS", metavar="URL", help="Announce jobs on this Redis."),
+    ] = None,
+    workers: Annotated[
+        int | None,
+        typer.Option(
+            envvar="TENFOLD_WORKERS",
+            min=0,
+            help="Worker processes to run beside the server.",
+            show_default="one for each core, or none with --redis",
+        ),
+    ] = None,
+    allow: Allow = None,
+    memory_limit: MemoryLimit = None,
+    lease_seconds: Annotated[
+        float,
+        typer.Option(
+            envvar="TENFOLD_LEASE_SECONDS",
+            min=3,
+            max=86_400,
+            help="A job whose worker is silent for this long is handed out again.",
+        ),
+    ] = 15.0,
+) -> None:
+    """Serve the API and the dashboard, until stopped."""
+    from tenfold.settings import Settings
+    from tenfold_app.hosting import LocalWorkers, hosting, listen
+    from tenfold_app.logs import configure_logging
+    from tenfold_worker.settings import available_cores
+
+    configure_logging()
+    settings = Settings()
+    if workers is None:
+        workers = 0 if redis else available_cores()
+    local = LocalWorkers(workers, tuple(allow or ()), parse_memory_limit(memory_limit))
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    with (
+        suppress(KeyboardInterrupt),
+        hosting(
+            listen(host, port),
+            settings.admin_token(),
+            local,
+            database=database,
+            redis=redis,
+            lease_seconds=lease_seconds,
+        ) as server,
+    ):
+        token = "TENFOLD_TOKEN" if settings.token else settings.token_file
+        typer.echo(f"Tenfold is serving at {server.url}. Its admin token is in {token}.", err=True)
+        while True:
+            server.check()
+            time.sleep(0.5)

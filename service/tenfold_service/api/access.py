@@ -1,0 +1,69 @@
+"""Who may do what. Every route names one of these rules, or cannot be defined."""
+
+import hmac
+from dataclasses import dataclass
+from typing import Any
+
+from fastapi import Request
+from fastapi.concurrency import run_in_threadpool
+
+from tenfold.admin import Identity, Role
+from tenfold.errors import Forbidden, Unauthorized
+from tenfold_service import tokens
+from tenfold_service.core import Service
+from tenfold_service.storage import studies
+
+
+@dataclass(frozen=True)
+class Rule:
+    """The roles that may use a route; none means that it needs no token."""
+
+    roles: tuple[Role, ...]
+    owner_only: bool = False
+    """A member may use it only on their own studies."""
+
+    @property
+    def documented(self) -> dict[str, Any]:
+        """For a route's `openapi_extra`, which is where the rule is read from."""
+        security: list[dict[str, list[str]]] = [{"token": []}] if self.roles else []
+        return {"x-roles": list(self.roles), "x-owner-only": self.owner_only, "security": security}
+
+
+PUBLIC = Rule(()).documented
+READ = Rule(("viewer", "member", "worker", "admin")).documented
+MEMBER = Rule(("member", "admin")).documented
+OWNER = Rule(("member", "admin"), owner_only=True).documented
+TRAINER = Rule(("member", "worker", "admin"), owner_only=True).documented
+WORKER = Rule(("worker", "admin")).documented
+ADMIN = Rule(("admin",)).documented
+
+
+async def admit(service: Service, request: Request, rule: Rule) -> Identity:
+    """Who is asking, or Unauthorized or Forbidden. It runs before the body is read."""
+    scheme, _, token = request.headers.get("authorization", "").partition(" ")
+    if scheme.lower() != "bearer" or not token.strip():
+        raise Unauthorized("Send a token in the header `Authorization: Bearer TOKEN`.")
+    digest = tokens.digest_of(token.strip())
+    if hmac.compare_digest(digest, tokens.digest_of(service.settings.admin_token)):
+        caller = tokens.ROOT
+    elif found := await run_in_threadpool(tokens.identify, service.database, digest):
+        caller = found
+    else:
+        raise Unauthorized("This token is unknown or revoked. Ask an admin for a new one.")
+    if caller.role not in rule.roles:
+        raise Forbidden(f"This needs the role {' or '.join(rule.roles)}; yours is {caller.role}.")
+    if rule.owner_only and caller.role == "member":
+        name = request.path_params["name"]
+        require_owner(caller, await run_in_threadpool(_owner_of, service, name), name)
+    return caller
+
+
+def require_owner(caller: Identity, owner: str, what: str) -> None:
+    """Raise Forbidden unless the caller is the owner or an admin."""
+    if caller.role != "admin" and caller.name != owner:
+        raise Forbidden(f"{what} belongs to {owner}. Only they or an admin can change it.")
+
+
+def _owner_of(service: Service, name: str) -> str:
+    with service.database.read() as connection:
+        return str(studies.get(connection, name, "owner").owner)

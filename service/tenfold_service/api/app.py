@@ -1,0 +1,51 @@
+"""The ASGI application."""
+
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from importlib.metadata import version
+from typing import Any
+
+from anyio import to_thread
+from fastapi import FastAPI
+from fastapi_offline import FastAPIOffline
+
+from tenfold_service.api import answers, datasets, monitoring, studies, tokens, trials, work
+from tenfold_service.api.problems import handle_errors
+from tenfold_service.core import Service
+
+# Requests that wait for one study's sampler each hold a thread, and must not use them all up.
+_THREADS = 200
+
+
+@asynccontextmanager
+async def _lifespan(_: FastAPI) -> AsyncIterator[None]:
+    to_thread.current_default_thread_limiter().total_tokens = _THREADS
+    yield
+
+
+def create_app(service: Service) -> FastAPI:
+    """The API of a service. The caller starts and stops that."""
+    app: FastAPI = FastAPIOffline(
+        title="Tenfold",
+        summary="Hyperparameter tuning and model selection that knows what a fold is.",
+        version=version("tenfold"),
+        redoc_url=None,
+        lifespan=_lifespan,
+        separate_input_output_schemas=False,
+    )
+    app.state.service = service
+    app.state.registry = monitoring.new_registry(service)
+    app.add_middleware(monitoring.Observed, registry=app.state.registry)
+    handle_errors(app)
+    # Routes are tried in order, so the busiest come first.
+    for part in (trials, work, studies, answers, datasets, tokens, monitoring):
+        app.include_router(part.router)
+    generate = app.openapi
+
+    def with_security() -> dict[str, Any]:
+        document = generate()
+        document["components"]["securitySchemes"] = {"token": {"type": "http", "scheme": "bearer"}}
+        return document
+
+    app.openapi = with_security  # type: ignore[method-assign]
+    return app

@@ -1,0 +1,104 @@
+"""What every route shares: its guard, its way to the service, and its way to reply."""
+
+import asyncio
+import hashlib
+import time
+from collections.abc import Awaitable, Callable, Coroutine
+from contextlib import suppress
+from typing import Annotated, Any
+
+from fastapi import APIRouter, Header, Path, Request, Response
+from fastapi.routing import APIRoute
+from pydantic import BaseModel
+
+from tenfold.admin import Identity
+from tenfold.wire import canonical
+from tenfold_service.api.access import Rule, admit
+from tenfold_service.api.bodies import JsonRequest
+from tenfold_service.api.problems import PROBLEMS
+from tenfold_service.core import Service
+from tenfold_service.queueing.signals import Signal
+
+StudyName = Annotated[str, Path(description="The study's name.", examples=["resnet"])]
+IdempotencyKey = Annotated[
+    str | None,
+    Header(description="Any unique text. A request sent again with the same key is done once."),
+]
+
+_LOOK_AGAIN_SECONDS = 0.5
+
+
+class GuardedRoute(APIRoute):
+    """Applies the access rule in its `openapi_extra`, then the limits on its body."""
+
+    def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
+        handle = super().get_route_handler()
+        extra = self.openapi_extra or {}
+        if "x-roles" not in extra:
+            raise TypeError(f"{self.path} has no access rule: see tenfold_service.api.access")
+        rule = Rule(tuple(extra["x-roles"]), extra["x-owner-only"])
+        takes_json = self.body_field is not None
+
+        async def guarded(request: Request) -> Response:
+            if rule.roles:
+                request.state.caller = await admit(service_of(request), request, rule)
+            if takes_json:
+                request = JsonRequest(request)
+                await request.load()
+            return await handle(request)
+
+        return guarded
+
+
+def new_router(tag: str, prefix: str = "/v1") -> APIRouter:
+    """A router whose routes are guarded, and named after their functions."""
+    return APIRouter(
+        prefix=prefix,
+        tags=[tag],
+        route_class=GuardedRoute,
+        responses=PROBLEMS,
+        generate_unique_id_function=lambda route: route.name,
+    )
+
+
+def service_of(request: Request) -> Service:
+    """The service behind the application."""
+    service: Service = request.app.state.service
+    return service
+
+
+def caller_of(request: Request) -> Identity:
+    """Who sent a request that was admitted."""
+    caller: Identity = request.state.caller
+    return caller
+
+
+def scoped_key(request: Request, key: str | None, *scope: object) -> str | None:
+    """An idempotency key that cannot collide with another caller's."""
+    if not key:
+        return None
+    return hashlib.sha256(canonical([caller_of(request).name, key, scope]).encode()).hexdigest()[
+        :32
+    ]
+
+
+def reply(model: BaseModel, status: int = 200, *, exclude_unset: bool = False) -> Response:
+    """A model as JSON. Returning the model itself would have FastAPI validate it again."""
+    body = model.model_dump_json(exclude_unset=exclude_unset)
+    return Response(body, status, media_type="application/json")
+
+
+async def wait_until(
+    request: Request, signal: Signal, seconds: float, attempt: Callable[[], Awaitable[bool]]
+) -> None:
+    """Repeat `attempt` on each signal until it succeeds, time is up, or the client has gone."""
+    deadline = time.monotonic() + seconds
+    while True:
+        with signal.listening() as signalled:
+            if await attempt() or (left := deadline - time.monotonic()) <= 0:
+                return
+            if not service_of(request).signals.closing:
+                with suppress(TimeoutError):
+                    await asyncio.wait_for(signalled.wait(), min(left, _LOOK_AGAIN_SECONDS))
+        if service_of(request).signals.closing or await request.is_disconnected():
+            return

@@ -1,0 +1,107 @@
+"""Routes that create, show and control studies."""
+
+from typing import Annotated
+
+from fastapi import Query, Request, Response
+from fastapi.concurrency import run_in_threadpool
+
+from tenfold.spec import StudySpec
+from tenfold.studies import StudyChange, StudyInfo, StudyPage
+from tenfold_service.api import examples
+from tenfold_service.api.access import MEMBER, OWNER, READ
+from tenfold_service.api.routing import (
+    IdempotencyKey,
+    StudyName,
+    caller_of,
+    new_router,
+    reply,
+    scoped_key,
+    service_of,
+    wait_until,
+)
+from tenfold_service.studies import changing, controls, creating, history
+
+router = new_router("Studies")
+
+
+def _study(request: Request, name: str, status: int = 200) -> Response:
+    return reply(history.get_study(service_of(request).database, name), status)
+
+
+@router.post(
+    "/studies",
+    response_model=StudyInfo,
+    status_code=201,
+    responses={200: {"model": StudyInfo, "description": "This very study exists already."}},
+    openapi_extra=MEMBER,
+)
+def create_study(
+    request: Request,
+    spec: Annotated[StudySpec, examples.STUDY],
+    idempotency_key: IdempotencyKey = None,
+) -> Response:
+    """Create a study. Its name with another spec gets 409, with the difference."""
+    key, owner = scoped_key(request, idempotency_key), caller_of(request).name
+    name, is_new = creating.create_study(service_of(request), spec, owner, key)
+    return _study(request, name, 201 if is_new else 200)
+
+
+@router.get("/studies", response_model=StudyPage, openapi_extra=READ)
+def list_studies(request: Request, query: Annotated[history.StudyQuery, Query()]) -> Response:
+    """List studies, by default the newest first."""
+    return reply(history.list_studies(service_of(request).database, query))
+
+
+@router.get("/studies/{name}", response_model=StudyInfo, openapi_extra=READ)
+async def get_study(
+    request: Request,
+    name: StudyName,
+    wait: Annotated[
+        float, Query(ge=0, le=60, description="Seconds to wait for the study to stop running.")
+    ] = 0,
+) -> Response:
+    """Show a study."""
+    service = service_of(request)
+
+    async def stopped() -> bool:
+        return await run_in_threadpool(history.state_of, service.database, name) != "running"
+
+    if wait:
+        await wait_until(request, service.signals.study_stopped, wait, stopped)
+    return await run_in_threadpool(_study, request, name)
+
+
+@router.patch("/studies/{name}", response_model=StudyInfo, openapi_extra=OWNER)
+def change_study(
+    request: Request, name: StudyName, change: Annotated[StudyChange, examples.CHANGE]
+) -> Response:
+    """Raise a budget, widen the space, or add a family. A study with more to do reopens."""
+    changing.change_study(service_of(request), name, change)
+    return _study(request, name)
+
+
+@router.post("/studies/{name}/pause", response_model=StudyInfo, openapi_extra=OWNER)
+def pause_study(request: Request, name: StudyName) -> Response:
+    """Start nothing new. What is running may finish, and its results are kept."""
+    controls.pause(service_of(request), name)
+    return _study(request, name)
+
+
+@router.post("/studies/{name}/resume", response_model=StudyInfo, openapi_extra=OWNER)
+def resume_study(request: Request, name: StudyName) -> Response:
+    """Go on after a pause, or try again what made a cross-validated study fail."""
+    controls.resume(service_of(request), name)
+    return _study(request, name)
+
+
+@router.post("/studies/{name}/cancel", response_model=StudyInfo, openapi_extra=OWNER)
+def cancel_study(request: Request, name: StudyName) -> Response:
+    """End a study for good and stop its fits. Its history stays."""
+    controls.cancel(service_of(request), name)
+    return _study(request, name)
+
+
+@router.delete("/studies/{name}", status_code=204, openapi_extra=OWNER)
+def delete_study(request: Request, name: StudyName, keep_dataset: bool = False) -> None:
+    """Delete a study and its files, and its owner's dataset if no other study uses that."""
+    controls.delete(service_of(request), name, keep_dataset=keep_dataset)

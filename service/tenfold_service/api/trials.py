@@ -1,0 +1,109 @@
+"""Routes of the suggest/report protocol, and of trial history."""
+
+from typing import Annotated, Literal
+
+from fastapi import Path, Query, Request, Response
+
+from tenfold import limits
+from tenfold.trials import (
+    AddedTrials,
+    NewTrials,
+    Report,
+    Suggestions,
+    SuggestRequest,
+    TrialDetail,
+    TrialPage,
+    Verdicts,
+)
+from tenfold_service.api import examples
+from tenfold_service.api.access import OWNER, READ, TRAINER
+from tenfold_service.api.routing import (
+    IdempotencyKey,
+    StudyName,
+    new_router,
+    reply,
+    scoped_key,
+    service_of,
+)
+from tenfold_service.studies import history
+from tenfold_service.studies.ask_tell import adding, reporting, suggesting
+
+router = new_router("Trials")
+
+SearchNumber = Annotated[
+    int, Query(ge=0, le=limits.COUNT, description="0, or k + 1 for the search in outer fold k.")
+]
+_CSV, _PARQUET = "text/csv", "application/vnd.apache.parquet"
+
+
+@router.post("/studies/{name}/suggest", response_model=Suggestions, openapi_extra=TRAINER)
+def suggest(
+    request: Request,
+    name: StudyName,
+    ask: Annotated[SuggestRequest | None, examples.SUGGEST] = None,
+    idempotency_key: IdempotencyKey = None,
+) -> Response:
+    """Lease trials to run. There may be fewer than `count`."""
+    ask = ask or SuggestRequest()
+    key = scoped_key(request, idempotency_key, ask.worker)
+    return reply(suggesting.suggest(service_of(request).ledger, name, ask, key))
+
+
+@router.post("/studies/{name}/report", response_model=Verdicts, openapi_extra=TRAINER)
+def report(
+    request: Request, name: StudyName, batch: Annotated[Report, examples.REPORT]
+) -> Response:
+    """Report values, progress or failures. Sent again it counts once; a conflict gets 409."""
+    return reply(reporting.report(service_of(request).ledger, name, batch))
+
+
+@router.post("/studies/{name}/trials", response_model=AddedTrials, openapi_extra=OWNER)
+def add_trials(
+    request: Request,
+    name: StudyName,
+    batch: Annotated[NewTrials, examples.NEW_TRIALS],
+    idempotency_key: IdempotencyKey = None,
+) -> Response:
+    """Queue parameters to be handed out next, or add results obtained elsewhere."""
+    key = scoped_key(request, idempotency_key)
+    return reply(adding.add_trials(service_of(request).ledger, name, batch, key))
+
+
+@router.get("/studies/{name}/trials", response_model=TrialPage, openapi_extra=READ)
+def list_trials(
+    request: Request, name: StudyName, query: Annotated[history.TrialQuery, Query()]
+) -> Response:
+    """List trials; in a nested study, by default those of the final search."""
+    return reply(history.list_trials(service_of(request).database, name, query))
+
+
+@router.get("/studies/{name}/trials/{number}", response_model=TrialDetail, openapi_extra=READ)
+def get_trial(
+    request: Request,
+    name: StudyName,
+    number: Annotated[int, Path(ge=0, le=limits.COUNT)],
+    search: SearchNumber = 0,
+) -> Response:
+    """Show one trial, with its curve."""
+    return reply(history.get_trial(service_of(request).database, name, search, number))
+
+
+@router.get(
+    "/studies/{name}/export",
+    response_class=Response,
+    responses={200: {"content": {_CSV: {}, _PARQUET: {}}}},
+    openapi_extra=READ,
+)
+def export_trials(
+    request: Request,
+    name: StudyName,
+    format: Literal["csv", "parquet"] = "csv",
+    search: SearchNumber = 0,
+) -> Response:
+    """All trials as one table. In CSV, text that would be a formula has a leading apostrophe."""
+    from tenfold_service.studies import export  # pyarrow is slow to import
+
+    write, media_type = (export.to_csv, _CSV) if format == "csv" else (export.to_parquet, _PARQUET)
+    body = write(service_of(request).database, name, search)
+    headers = {"Content-Disposition": f'attachment; filename="{name}.{format}"'}
+    return Response(body, headers=headers, media_type=media_type)

@@ -1,0 +1,58 @@
+"""The parts of a running server that every operation draws on."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Self
+
+from tenfold_service.queueing.redis_queue import RedisQueue
+from tenfold_service.queueing.scheduler import Scheduler
+from tenfold_service.queueing.signals import Signals
+from tenfold_service.storage.database import Database
+from tenfold_service.storage.files import FileStore
+from tenfold_service.storage.migrate import migrate
+from tenfold_service.studies.ledger import Ledger
+
+
+@dataclass(frozen=True)
+class ServiceSettings:
+    """How a server is set up."""
+
+    home: Path
+    admin_token: str = field(repr=False)
+    database: str | None = field(default=None, repr=False)
+    """By default, a SQLite file in `home`."""
+    redis: str | None = field(default=None, repr=False)
+    """Without it, workers wait on the server for their jobs."""
+    lease_seconds: float = 15.0
+    """A job whose worker is silent for this long is handed out again."""
+    schedules: bool = True
+    """Whether to keep every study going. If not, only those that its own requests touch."""
+
+
+class Service:
+    """Opens and migrates the database when made; runs its background threads while entered."""
+
+    def __init__(self, settings: ServiceSettings) -> None:
+        self.settings = settings
+        self.redis = None if settings.redis is None else RedisQueue(settings.redis)
+        settings.home.mkdir(mode=0o700, parents=True, exist_ok=True)
+        self.files = FileStore(settings.home / "files")
+        self.database = Database(settings.database or f"sqlite:///{settings.home / 'tenfold.db'}")
+        try:
+            migrate(self.database)
+        except BaseException:
+            self.database.close()
+            raise
+        self.ledger = Ledger(self.database)
+        self.signals = Signals()
+        self.scheduler = Scheduler(
+            self.database, self.ledger, self.signals, self.redis, everything=settings.schedules
+        )
+
+    def __enter__(self) -> Self:
+        self.scheduler.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.scheduler.stop()
+        self.database.close()

@@ -1,0 +1,111 @@
+"""The one place where the server talks to Redis, which holds job ids and may be wiped at will."""
+
+import logging
+import queue
+import secrets
+import threading
+import time
+from collections.abc import Callable, Sequence
+
+from tenfold.errors import InvalidInput, TenfoldError
+from tenfold.jobs import JOB_FUNCTION, QUEUE
+
+log = logging.getLogger(__name__)
+
+_CHECK_SECONDS = 1.0
+_TIMEOUT_SECONDS = 2.0
+
+
+class RedisQueue:
+    """Announces jobs from a thread of its own, so that a Redis that is away holds nothing up."""
+
+    def __init__(self, url: str) -> None:
+        # Imported here, because a server with local workers has no use for them.
+        from redis import Redis
+        from redis.backoff import NoBackoff
+        from redis.retry import Retry
+        from rq import Queue
+        from rq.serializers import JSONSerializer
+
+        try:
+            self._redis = Redis.from_url(
+                url,
+                socket_timeout=_TIMEOUT_SECONDS,
+                socket_connect_timeout=_TIMEOUT_SECONDS,
+                retry=Retry(NoBackoff(), 1),
+            )
+        except ValueError:
+            raise InvalidInput(
+                "The Redis URL must look like redis://:PASSWORD@HOST:PORT."
+            ) from None
+        self._queue = Queue(QUEUE, connection=self._redis, serializer=JSONSerializer)
+        self._new: queue.SimpleQueue[Sequence[str] | None] = queue.SimpleQueue()
+        self._thread: threading.Thread | None = None
+        self._missing: set[str] = set()
+        self.trouble: str | None = None
+        """Why Redis could not be used at the last try."""
+
+    def start(self, queued_in_sql: Callable[[], Sequence[str]]) -> None:
+        """From now on, put back whatever SQL says is queued and Redis does not have."""
+        self._thread = threading.Thread(target=self._run, args=[queued_in_sql], daemon=True)
+        self._thread.start()
+
+    def stop(self) -> None:
+        """Stop announcing."""
+        self._new.put(None)
+        if self._thread:
+            self._thread.join()
+        self._redis.close()
+
+    def announce(self, jobs: Sequence[str]) -> None:
+        """Enqueue committed jobs, soon."""
+        if not self.trouble:
+            self._new.put(jobs)
+
+    def _run(self, queued_in_sql: Callable[[], Sequence[str]]) -> None:
+        from redis import RedisError
+
+        check_at = 0.0
+        while True:
+            try:
+                jobs = self._new.get(timeout=max(0.0, check_at - time.monotonic()))
+            except queue.Empty:
+                jobs = []
+            if jobs is None:
+                return
+            try:
+                self._enqueue([] if self.trouble else jobs)
+                if time.monotonic() >= check_at:
+                    check_at = time.monotonic() + _CHECK_SECONDS
+                    self._restore(queued_in_sql())
+                    self.trouble = None
+            except (RedisError, OSError) as error:
+                if not self.trouble:
+                    log.warning("Redis cannot be used; jobs wait in SQL: %s", error)
+                self.trouble = str(error)
+            except TenfoldError:
+                pass  # the database is away, which the scheduler reports
+            except Exception:
+                log.exception("Jobs could not be announced")
+
+    def _restore(self, queued: Sequence[str]) -> None:
+        present = {ticket.partition("-")[0] for ticket in self._queue.get_job_ids()}
+        missing = [job for job in queued if job not in present]
+        # Missing once, it may just be on its way to a worker.
+        self._enqueue([job for job in missing if job in self._missing])
+        self._missing = set(missing) - self._missing
+
+    def _enqueue(self, jobs: Sequence[str]) -> None:
+        tickets = [
+            self._queue.prepare_data(
+                JOB_FUNCTION,
+                args=[job],
+                job_id=f"{job}-{secrets.token_hex(4)}",
+                timeout=-1,  # the worker limits each fit, by killing its evaluator
+                result_ttl=0,
+                failure_ttl=60,
+            )
+            for job in jobs
+        ]
+        if tickets:
+            self._queue.enqueue_many(tickets)

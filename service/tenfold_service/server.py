@@ -1,0 +1,56 @@
+"""Runs the API on a socket, in the background of the calling process."""
+
+import socket
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import uvicorn
+
+from tenfold.errors import TenfoldError
+from tenfold_service.api.app import create_app
+from tenfold_service.core import Service, ServiceSettings
+
+_DRAIN_SECONDS = 5
+_KEEP_ALIVE_SECONDS = 75
+"""Longer than clients and proxies keep an idle connection, so that they close it first."""
+
+
+class _Server(uvicorn.Server):
+    def __init__(self, config: uvicorn.Config) -> None:
+        super().__init__(config)
+        self.ready = threading.Event()
+
+    async def startup(self, sockets: list[socket.socket] | None = None) -> None:
+        try:
+            await super().startup(sockets)
+        finally:
+            self.ready.set()
+
+
+@contextmanager
+def serving(settings: ServiceSettings, listener: socket.socket) -> Iterator[Service]:
+    """Serve until the block ends, then let the requests under way finish."""
+    with Service(settings) as service:
+        config = uvicorn.Config(
+            create_app(service),
+            log_config=None,
+            access_log=False,
+            server_header=False,
+            ws="none",
+            timeout_keep_alive=_KEEP_ALIVE_SECONDS,
+            timeout_graceful_shutdown=_DRAIN_SECONDS,
+        )
+        config.load()
+        server = _Server(config)
+        thread = threading.Thread(target=server.run, args=[[listener]], name="http", daemon=True)
+        thread.start()
+        try:
+            server.ready.wait()
+            if not server.started:
+                raise TenfoldError("The HTTP server did not start. Its log has the cause.")
+            yield service
+        finally:
+            service.signals.close()
+            server.should_exit = True
+            thread.join()

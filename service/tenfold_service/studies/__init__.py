@@ -1,0 +1,1 @@
+"""What happens to studies: each operation is one transaction."""

@@ -1,0 +1,126 @@
+"""What a study has found: its result, importances, folds and fitted models."""
+
+import time
+from collections.abc import Iterator
+from itertools import islice
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from tenfold.errors import Conflict, NotFound
+from tenfold.result import Pick, Result
+from tenfold.studies import Fold, FoldPage, Importances, ModelStatus
+from tenfold_service import samplers
+from tenfold_service.core import Service
+from tenfold_service.storage import studies, trials, units
+from tenfold_service.studies.cross_validated.ending import refit_key
+from tenfold_service.studies.cross_validated.study import as_cross_validated, not_cross_validated
+from tenfold_service.studies.pages import PageQuery
+
+if TYPE_CHECKING:
+    from tenfold_ml.folds import FoldSet, Splits
+
+_ROWS_IN_A_PAGE = 2_000_000
+
+
+def result(service: Service, name: str) -> Result:
+    """The result; for a study that is not complete, what is known so far."""
+    with service.database.read() as connection:
+        row = studies.get(connection, name, "id", "state", "dataset_id", "best_trial", "result")
+        if row.dataset_id is None:
+            best = (
+                None
+                if row.best_trial is None
+                else trials.get(connection, row.id, 0, row.best_trial)
+            )
+            if best is None or best.value is None:
+                return Result(study=name, best=None)
+            pick = Pick(trial=best.number, params=best.params, value=best.value)
+            if metrics := {k: v for k, v in (best.metrics or {}).items() if v is not None}:
+                pick.metrics = metrics
+            return Result(study=name, best=pick)
+    if row.state == "complete":
+        return Result.model_validate(row.result)
+    with service.ledger.view(name) as study:
+        return as_cross_validated(study).result(time.time())
+
+
+def importances(service: Service, name: str) -> Importances:
+    """Of the final search. In a cross-validated study, parameters are named `family/name`."""
+    with service.ledger.view(name) as study:
+        observed = [study.final.observe(trial) for trial in study.final.trials if not trial.is_open]
+    return Importances(importances=samplers.importances(study.space, observed))
+
+
+def folds(service: Service, name: str, query: PageQuery) -> FoldPage:
+    """A page of splits: the outer ones, the final search's, then those inside each outer fold."""
+    from tenfold_ml.folds import FoldSet
+
+    with service.database.read() as connection:
+        plan = studies.get(connection, name, "plan").plan
+    if plan is None:
+        raise not_cross_validated(name)
+    fold_set = FoldSet.from_bytes(service.files.path(plan["folds_file"]).read_bytes())
+    size = max(1, min(query.page_size, _ROWS_IN_A_PAGE // plan["rows"]))
+    found = list(islice(_splits_from(fold_set, *(query.position() or (0, 0))), size + 1))
+    page = FoldPage(folds=[], outer_folds=[], next_page_token=None)
+    for part, index, splits in found[:size]:
+        train, test = splits[index]
+        outer = part - 2 if part >= 2 else None
+        fold = Fold.model_construct(
+            outer=outer, index=index, train=train.tolist(), test=test.tolist()
+        )
+        (page.folds if part else page.outer_folds).append(fold)
+    if len(found) > size:
+        page.next_page_token = query.token_for(*found[size][:2])
+    return page
+
+
+def _splits_from(fold_set: "FoldSet", part: int, index: int) -> Iterator[tuple[int, int, "Splits"]]:
+    """Part 0 is the outer loop, and part k + 1 is search k."""
+    for current in range(part, fold_set.searches + 1):
+        splits = fold_set.inner(current - 1) if current else fold_set.outer
+        if splits is not None:
+            for position in range(index if current == part else 0, len(splits)):
+                yield current, position, splits
+
+
+def request_model(service: Service, name: str, trial: int | None) -> ModelStatus:
+    """Have a trial fitted on all rows, unless it has been."""
+    status, _ = _model(service, name, trial)
+    if status.state == "pending":
+        with service.ledger.edit(name) as (study, _):
+            study.status.refits = sorted({*study.status.refits, status.trial})
+            study.status.wake_at = 0.0
+        service.scheduler.wake(name)
+    return status
+
+
+def model_file(service: Service, name: str, trial: int | None) -> Path:
+    """A fitted pipeline, saved with skops."""
+    status, digest = _model(service, name, trial)
+    if status.error:
+        raise Conflict(f"Fitting trial {status.trial} on all rows failed: {status.error}")
+    if digest is None:
+        raise Conflict(
+            f"Trial {status.trial} has not been fitted on all rows. "
+            f"Ask for that with POST /v1/studies/{name}/model, or use `tenfold model`."
+        )
+    return service.files.path(digest)
+
+
+def _model(service: Service, name: str, trial: int | None) -> tuple[ModelStatus, str | None]:
+    with service.database.read() as connection:
+        study_id, dataset_id = studies.get(connection, name, "id", "dataset_id")
+    if dataset_id is None:
+        raise not_cross_validated(name)
+    if trial is None:
+        if (pick := result(service, name).pick) is None:
+            raise Conflict(f"{name} has no complete trial yet, so it has no model.")
+        trial = pick.trial
+    with service.database.read() as connection:
+        if trials.get(connection, study_id, 0, trial) is None:
+            raise NotFound(f"{name} has no trial {trial}.")
+        digest, error = units.model(connection, study_id, refit_key(trial)) or (None, None)
+    if error:
+        return ModelStatus(trial=trial, state="failed", error=error), None
+    return ModelStatus(trial=trial, state="ready" if digest else "pending"), digest

@@ -1,0 +1,1 @@
+"""Studies whose trials the user's own code runs."""

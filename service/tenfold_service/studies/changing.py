@@ -1,0 +1,145 @@
+"""Changing a study while keeping its history: budgets, wider spaces, new families."""
+
+import time
+from copy import copy
+from typing import Any
+
+from tenfold.errors import Conflict, InvalidInput
+from tenfold.plan import FINAL, Plan
+from tenfold.space import CategoricalParameter, Parameter, Space, check_params
+from tenfold.spec import ModelSpec, StudySpec
+from tenfold.studies import StudyChange
+from tenfold.wire import canonical, parse
+from tenfold_service.core import Service
+from tenfold_service.storage import studies
+from tenfold_service.studies.cross_validated.proposing import trial_budget
+from tenfold_service.studies.cross_validated.study import CrossValidatedStudy, not_cross_validated
+from tenfold_service.studies.ledger import make_study
+from tenfold_service.studies.live import LiveStudy, default_pruner
+
+
+def change_study(service: Service, name: str, change: StudyChange) -> None:
+    """Apply a change whole or not at all. A finished study that now has more to do reopens."""
+    with service.ledger.edit(name) as (old, connection):
+        spec, plan = _changed_spec(old, change), _changed_plan(old, change)
+        if plan and change.mix_versions:
+            plan = _noting_versions(plan, studies.get(connection, name, "versions").versions)
+        new, now = make_study(old.id, name, spec, plan), time.time()
+        new.make_sampler(FINAL)  # refuses a grid that has become too large
+        new.catch_up(connection, copy(old.status))
+        if change.space or change.models:
+            _check_history(new)
+            new.status.exhausted = False
+        new.status.edition += 1
+        new.save_columns(
+            spec=spec.model_dump(mode="json"),
+            description=spec.description,
+            plan=plan and plan.model_dump(mode="json"),
+            **({"versions": None} if change.mix_versions else {}),
+        )
+        if change.model_fields_set - {"description"}:
+            _reopen(new, now)
+            if plan is None:
+                new.settle(connection, now)
+        new.flush(connection)
+    service.scheduler.wake(name)
+
+
+def _reopen(study: LiveStudy, now: float) -> None:
+    status = study.status
+    if status.state == "cancelled":
+        raise Conflict(f"{study.name} was cancelled, so only its description can change.")
+    if isinstance(study, CrossValidatedStudy) and status.state != "paused":
+        study.move_to("running", now)
+    status.wake_at = 0.0
+
+
+def _changed_spec(study: LiveStudy, change: StudyChange) -> StudySpec:
+    fields: dict[str, Any] = study.spec.model_dump(mode="json")
+    fields |= change.model_dump(include={"description", "curves", "fit_timeout"}, exclude_none=True)
+    if change.budget:
+        fields["budget"] |= change.budget.model_dump(exclude_unset=True)
+    if change.space:
+        if study.spec.space is None:
+            raise InvalidInput("space: a cross-validated study is widened through `models`")
+        _check_wider("space", study.spec.space, change.space)
+        fields["space"] |= change.model_dump(mode="json")["space"]
+    if change.models:
+        if not isinstance(study, CrossValidatedStudy):
+            raise not_cross_validated(study.name)
+        _check_families(study.plan, change.models)
+        models = study.plan.models | change.models
+        fields["models"] = {name: model.model_dump(mode="json") for name, model in models.items()}
+    spec = parse(StudySpec, fields)
+    spent = len(study.final.trials) >= trial_budget(spec)
+    if change.models and spent and spec.models != study.spec.models:
+        raise Conflict(
+            f"All {len(study.final.trials)} trials of the budget are drawn, so nothing new would "
+            "be tried. Raise budget.trials in the same request."
+        )
+    return spec
+
+
+def _changed_plan(study: LiveStudy, change: StudyChange) -> Plan | None:
+    if not isinstance(study, CrossValidatedStudy):
+        return None
+    plan = study.plan
+    if change.models:
+        from tenfold_ml.planning import add_families, check_resource
+
+        plan = add_families(plan, change.models)
+        if (resource := default_pruner(study.spec).resource) not in ("folds", "rows"):
+            check_resource(plan, resource)
+    return plan.model_copy(update={"fit_timeout": change.fit_timeout or plan.fit_timeout})
+
+
+def _check_families(plan: Plan, families: dict[str, ModelSpec]) -> None:
+    for name, family in families.items():
+        if (known := plan.models.get(name)) is None:
+            continue
+        steps = [canonical([step.model_dump() for step in f.steps]) for f in (known, family)]
+        if steps[0] != steps[1]:
+            raise InvalidInput(
+                f"models.{name}.steps: past trials ran other steps; give this family a new name"
+            )
+        if missing := known.space.keys() - family.space.keys():
+            raise InvalidInput(f"models.{name}.space: {min(missing)} cannot be removed")
+        _check_wider(f"models.{name}.space", known.space, family.space)
+
+
+def _noting_versions(plan: Plan, versions: dict[str, str] | None) -> Plan:
+    if not versions:
+        return plan
+    listed = ", ".join(f"{library} {version}" for library, version in versions.items())
+    note = f"Library versions were mixed on request: the earlier fits ran on {listed}."
+    return plan.model_copy(update={"notes": [*plan.notes, note]})
+
+
+def _check_wider(path: str, old: Space, new: Space) -> None:
+    for name, parameter in new.items():
+        if name in old and (problem := _narrowing(old[name], parameter)):
+            raise InvalidInput(f"{path}.{name}: {problem}; a space can only be widened")
+
+
+def _narrowing(old: Parameter, new: Parameter) -> str | None:
+    if isinstance(old, CategoricalParameter) and isinstance(new, CategoricalParameter):
+        gone = [choice for choice in old.choices if new.index(choice) is None]
+        return f"the choice {canonical(gone[0])} is missing" if gone else None
+    if old.type == "categorical" or new.type == "categorical" or old.type != new.type:
+        return f"it is of type {old.type}"
+    if new.low > old.low or new.high < old.high:
+        return f"its range is {old.low} to {old.high}"
+    return None
+
+
+def _check_history(study: LiveStudy) -> None:
+    """Every past trial must be a configuration of the new space."""
+    for search in study.searches:
+        for trial in search.trials:
+            try:
+                check_params(study.space, study.to_sampler(trial.params))
+            except InvalidInput as error:
+                raise InvalidInput(
+                    f"Trial {trial.number} would not lie in the new space ({error}). A new "
+                    "parameter needs a `when` that no past trial meets."
+                ) from None

@@ -1,0 +1,70 @@
+"""Pause, resume, cancel and delete. Each is safe to repeat."""
+
+import time
+
+from tenfold.errors import Conflict
+from tenfold_service.core import Service
+from tenfold_service.storage import studies, units
+from tenfold_service.studies import datasets
+from tenfold_service.studies.cross_validated.study import CrossValidatedStudy
+from tenfold_service.studies.live import LiveStudy
+
+
+def pause(service: Service, name: str) -> None:
+    """Start nothing new. What is running may finish, and its results are kept."""
+    with service.ledger.edit(name) as (study, connection):
+        if study.status.state not in ("running", "paused"):
+            raise _already_ended(study, "paused")
+        now = time.time()
+        study.move_to("paused", now)
+        study.settle(connection, now)
+    service.signals.study_stopped.notify()
+
+
+def resume(service: Service, name: str) -> None:
+    """Go on after a pause, or try again what made a cross-validated study fail."""
+    with service.ledger.edit(name) as (study, connection):
+        now, state = time.time(), study.status.state
+        if state == "cancelled":
+            raise _already_ended(study, "resumed")
+        if not isinstance(study, CrossValidatedStudy):
+            if state == "paused":
+                study.move_to("running", now)
+            study.settle(connection, now)
+        elif state != "complete":
+            if state == "failed":
+                units.forget_obstacles(connection, study.id)
+                study.status.edition += 1
+            study.move_to("running", now)
+            study.status.wake_at = 0.0
+    service.scheduler.wake(name)
+
+
+def cancel(service: Service, name: str) -> None:
+    """End a study for good, stop its fits, and keep its history."""
+    with service.ledger.edit(name) as (study, connection):
+        if study.status.state in ("complete", "failed"):
+            raise _already_ended(study, "cancelled")
+        now = time.time()
+        study.settle(connection, now)  # results that have arrived still count
+        study.stop_open_trials(now, "The study was cancelled.")
+        study.move_to("cancelled", now, "It was cancelled.")
+        study.settle(connection, now)
+    service.signals.study_stopped.notify()
+
+
+def delete(service: Service, name: str, *, keep_dataset: bool) -> None:
+    """Delete a study with its files, and its owner's dataset if no other study uses that."""
+    with service.database.write() as connection:
+        study_id, _ = studies.status(connection, name, lock=True)
+        owner, dataset_id = studies.get(connection, name, "owner", "dataset_id")
+        own_dataset = dataset_id and studies.dataset(connection, dataset_id)[1] == owner
+        files = studies.remove(connection, study_id)
+    datasets.release_files(service, files)
+    if own_dataset and not keep_dataset:
+        datasets.delete_if_unused(service, dataset_id)
+    service.signals.study_stopped.notify()
+
+
+def _already_ended(study: LiveStudy, verb: str) -> Conflict:
+    return Conflict(f"{study.name} has ended ({study.status.state}), so it cannot be {verb}.")

@@ -1,0 +1,129 @@
+"""Creating studies. A bad one is refused here, not hours later."""
+
+import hashlib
+import secrets
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack
+from typing import Any
+
+from tenfold.errors import Conflict, InvalidInput, NotFound
+from tenfold.plan import FINAL, Plan
+from tenfold.spec import StudySpec
+from tenfold.wire import canonical
+from tenfold_service.core import Service
+from tenfold_service.storage import studies
+from tenfold_service.storage.records import Status
+from tenfold_service.storage.studies import AnyRow
+from tenfold_service.studies.datasets import release_files
+from tenfold_service.studies.ledger import make_study
+from tenfold_service.studies.live import default_pruner
+
+
+def create_study(
+    service: Service, spec: StudySpec, owner: str, key: str | None
+) -> tuple[str, bool]:
+    """The study's name, and whether it is new. The same name with another spec is a Conflict."""
+    name = spec.name or f"study-{key[:12] if key else secrets.token_hex(6)}"
+    spec = spec.model_copy(update={"name": name})
+    if spec.data and spec.data.read:
+        raise InvalidInput("data.read: over HTTP, these options go in the query of the upload")
+    if _exists(service, name, spec):
+        return name, False
+    plan, folds = _plan(service, spec) if spec.data else (None, None)
+    if not store_study(service, spec, owner, plan, folds):
+        return create_study(service, spec, owner, key)  # another request made it meanwhile
+    return name, True
+
+
+def store_study(
+    service: Service, spec: StudySpec, owner: str, plan: Plan | None, folds: bytes | None
+) -> bool:
+    """Store a named study and set it going; False if the name is taken."""
+    assert spec.name is not None
+    study = make_study(0, spec.name, spec, plan)
+    sampler, now = study.make_sampler(FINAL), time.time()
+    status = Status(running_since=now, sampler=sampler.describe(study.final.history()), wake_at=0.0)
+    stored_spec = spec.model_dump(mode="json")
+    columns = {
+        "name": spec.name,
+        "owner": owner,
+        "description": spec.description,
+        "direction": "maximize" if spec.maximizes else "minimize",
+        "metric": plan and plan.metric,
+        "dataset_id": spec.data and spec.data.dataset,
+        "created_at": now,
+        "first_spec": stored_spec,
+        "spec": stored_spec,
+        "plan": plan and plan.model_dump(mode="json"),
+    }
+    if plan or spec.budget.trials or spec.budget.seconds:
+        status.progress = 0.0
+    study_id = None
+    try:
+        with ExitStack() as stack:
+            if folds is not None:
+                draft = stack.enter_context(service.files.draft())
+                draft.write_bytes(folds)
+                stack.enter_context(service.files.keeping(draft))
+            with service.database.write() as connection:
+                if spec.data:  # datasets are deleted under the file store's lock, which is held
+                    studies.dataset(connection, spec.data.dataset)
+                created = studies.create(connection, columns, status)
+                if plan and created is not None:
+                    studies.attach_file(connection, created, plan.folds_file)
+            study_id = created
+    finally:
+        if folds is not None and study_id is None:
+            release_files(service, [hashlib.sha256(folds).hexdigest()])
+    if study_id is not None and (plan or spec.budget.seconds):
+        service.scheduler.wake(spec.name)
+    return study_id is not None
+
+
+def _plan(service: Service, spec: StudySpec) -> tuple[Plan, bytes]:
+    # Imported here, so that a server of ask/tell studies need not load scikit-learn's models.
+    from tenfold_ml.planning import check_resource, plan_study
+    from tenfold_ml.tables import load_table
+
+    assert spec.data is not None
+    try:
+        with service.database.read() as connection:
+            dataset, _ = studies.dataset(connection, spec.data.dataset)
+    except NotFound as error:
+        raise InvalidInput(f"data.dataset: {error}") from None
+    plan, folds = plan_study(spec, load_table(service.files.path(dataset.id)), dataset.id)
+    if (resource := default_pruner(spec).resource) not in ("folds", "rows"):
+        check_resource(plan, resource)
+    return plan.model_copy(update={"notes": [*dataset.notes, *plan.notes]}), folds
+
+
+def _exists(service: Service, name: str, spec: StudySpec) -> bool:
+    """Whether this very study exists, as it was created or as it has been changed since."""
+    with service.database.read() as connection:
+        row: AnyRow | None = studies.find(connection, name, "spec", "first_spec")
+        if row is None:
+            return False
+
+        def meaning(of: StudySpec) -> dict[str, Any]:
+            fields = of.model_dump(mode="json")
+            fields |= {"direction": "maximize" if of.maximizes else "minimize"}
+            fields |= {"pruner": default_pruner(of).model_dump(mode="json")}
+            if of.data:  # the same values are the same data, however the file was saved
+                fields["data"]["dataset"] = studies.dataset(connection, of.data.dataset)[0].digest
+            return fields
+
+        sent = meaning(spec)
+        now, first = (meaning(StudySpec.model_validate(s)) for s in (row.spec, row.first_spec))
+    if canonical(sent) in (canonical(now), canonical(first)):
+        return True
+    shown = "; ".join(list(_differences("", now, sent))[:10])
+    raise Conflict(f"A study named {name} exists with another spec: {shown}. Use another name.")
+
+
+def _differences(path: str, stored: Any, sent: Any) -> Iterator[str]:
+    if isinstance(stored, dict) and isinstance(sent, dict):
+        for key in stored | sent:
+            yield from _differences(f"{path}.{key}".lstrip("."), stored.get(key), sent.get(key))
+    elif canonical(stored) != canonical(sent):
+        yield f"{path} is {canonical(stored)[:200]} there and {canonical(sent)[:200]} here"

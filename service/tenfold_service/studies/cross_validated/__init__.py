@@ -1,0 +1,1 @@
+"""Studies whose trials Tenfold's workers run, fold by fold."""

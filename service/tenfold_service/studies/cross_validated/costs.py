@@ -1,0 +1,40 @@
+"""What units have been measured to cost, to size the next jobs by."""
+
+from collections.abc import Hashable
+
+from tenfold.jobs import Unit
+from tenfold_service.storage.records import Trial, UnitOutcome
+
+
+class Costs:
+    """Mean seconds for a unit. A shared fit is thereby spread over the units that it answered."""
+
+    def __init__(self) -> None:
+        self._totals: dict[Hashable, tuple[float, int]] = {}
+
+    def learn(self, trial: Trial, outcome: UnitOutcome) -> None:
+        """Take in a finished unit of a search. A failure says nothing of a fit's cost."""
+        if outcome.error is None:
+            for kind in _kinds(trial.params["model"], trial.search, trial.number, outcome.key.step):
+                seconds, count = self._totals.get(kind, (0.0, 0))
+                self._totals[kind] = seconds + outcome.seconds, count + 1
+
+    def of(self, trial: Trial, step: int) -> float | None:
+        """From the trial's own other folds if it has any, and otherwise from its family."""
+        return self._mean(_kinds(trial.params["model"], trial.search, trial.number, step))
+
+    def of_final(self, unit: Unit) -> float | None:
+        """None for the tasks that are best left to a job of their own."""
+        if unit.key.purpose in ("refit", "estimate"):
+            return None
+        return self._mean(_kinds(unit.params["model"], unit.key.search, unit.key.trial, 0))
+
+    def _mean(self, kinds: tuple[Hashable, ...]) -> float | None:
+        for kind in kinds:
+            if total := self._totals.get(kind):
+                return total[0] / total[1]
+        return None
+
+
+def _kinds(family: str, search: int, number: int, step: int) -> tuple[Hashable, ...]:
+    return (search, number, step), (family, step)

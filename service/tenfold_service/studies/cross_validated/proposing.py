@@ -1,0 +1,95 @@
+"""When a cross-validated study's sampler is asked for more, and what it may know by then."""
+
+import math
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from tenfold.spec import StudySpec
+from tenfold_service.samplers import Proposal
+from tenfold_service.studies.search import Search
+
+DEFAULT_TRIALS = 60
+_LOOKAHEAD = 4
+_BLIND_WINDOW = 1024
+_CAUTIOUS_WINDOW = 32
+
+
+class Question(NamedTuple):
+    """What to ask a sampler."""
+
+    count: int
+    horizon: int
+    """Trials from this number on look pending."""
+
+
+class Answer(NamedTuple):
+    """What a sampler said, and how many trials there were at the time."""
+
+    first_number: int
+    horizon: int
+    proposal: Proposal
+
+
+def trial_budget(spec: StudySpec) -> float:
+    """How many trials each search may have."""
+    open_ended = spec.sampler.type == "grid" or spec.budget.seconds is not None
+    return spec.budget.trials or (math.inf if open_ended else DEFAULT_TRIALS)
+
+
+@dataclass
+class Proposer:
+    """Keeps one search supplied with trials.
+
+    A sampler that learns proposes trial n from the results of trials 0 to n - lookahead, no more
+    and no fewer. So several trials are in flight, yet a study's trials do not depend on timing.
+    """
+
+    spec: StudySpec
+    search: Search
+    exhausted: bool = False
+    answer: Answer | None = None
+    """Made between two transactions, and yet to be stored."""
+    _stalled_at: int | None = None
+    """The number for which the sampler wanted to see every result first."""
+
+    @property
+    def has_more(self) -> bool:
+        """Whether the budget of trials and the space allow another."""
+        return not self.exhausted and len(self.search.trials) < trial_budget(self.spec)
+
+    def question(self, workers_each: int) -> Question | None:
+        """What to ask the sampler now, if anything."""
+        if not self.has_more:
+            return None
+        search, budget = self.search, self.spec.budget
+        number, unfinished = len(search.trials), search.queued | search.running
+        if not search.sampler.adaptive:
+            # A wide window lets many candidates share fits, but delays what a budget must stop.
+            cautious = budget.seconds is not None or budget.failures is not None
+            window = _CAUTIOUS_WINDOW if cautious else _BLIND_WINDOW
+            window = budget.parallel or max(window, 2 * workers_each)
+            if len(unfinished) > (window - 1 if budget.parallel else window // 2):
+                return None
+            return Question(int(min(window - len(unfinished), trial_budget(self.spec) - number)), 0)
+        lookahead = budget.parallel or max(_LOOKAHEAD, workers_each)
+        horizon = number if self._stalled_at == number else max(0, number - lookahead + 1)
+        return Question(1, horizon) if min(unfinished, default=number) >= horizon else None
+
+    def ask(self, question: Question) -> None:
+        """Run the sampler, which may be slow."""
+        history = self.search.history(question.horizon)
+        proposal = self.search.sampler.propose(history, question.count)
+        self.answer = Answer(len(history.trials), question.horizon, proposal)
+
+    def take_answer(self) -> Proposal | None:
+        """The sampler's latest proposal, unless another server has added trials since."""
+        answer, self.answer = self.answer, None
+        number = len(self.search.trials)
+        if answer is None or answer.first_number != number:
+            return None
+        self.exhausted = answer.proposal.exhausted
+        if not answer.proposal.params:
+            # With every result in view and still nothing to offer, it has nothing left.
+            self.exhausted |= answer.horizon == number
+            self._stalled_at = number
+        return answer.proposal

@@ -1,0 +1,98 @@
+"""A study's trials as one table."""
+
+import csv
+import io
+from collections.abc import Iterator
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from tenfold import limits
+from tenfold.spreadsheet import as_text
+from tenfold.trials import TrialInfo
+from tenfold.wire import canonical
+from tenfold_service.storage.database import Database
+from tenfold_service.studies.history import TrialQuery, list_trials
+
+_TIME = pa.timestamp("us", tz="UTC")
+_FIXED = {
+    "number": pa.int64(),
+    "state": pa.string(),
+    "value": pa.float64(),
+    "step": pa.int64(),
+    "partial_value": pa.float64(),
+    "reason": pa.string(),
+    "attempt": pa.int64(),
+    "worker": pa.string(),
+    "created_at": _TIME,
+    "started_at": _TIME,
+    "finished_at": _TIME,
+}
+_MISSING = object()
+_PLAIN = {bool: pa.bool_(), int: pa.int64(), float: pa.float64(), str: pa.string()}
+
+
+def to_csv(database: Database, name: str, search: int) -> bytes:
+    """UTF-8, in which no cell can be taken for a formula."""
+    columns = _columns(database, name, search)
+    text = io.StringIO()
+    writer = csv.writer(text)
+    writer.writerow(columns)
+    writer.writerows([_cell(value) for value in row] for row in zip(*columns.values(), strict=True))
+    return text.getvalue().encode()
+
+
+def to_parquet(database: Database, name: str, search: int) -> bytes:
+    """A column of mixed or nested values holds each as JSON text."""
+    columns = _columns(database, name, search)
+    table = pa.table({column: _array(column, values) for column, values in columns.items()})
+    file = io.BytesIO()
+    pq.write_table(table, file)
+    return file.getvalue()
+
+
+def _trials(database: Database, name: str, search: int) -> Iterator[TrialInfo]:
+    query = TrialQuery(search=search, page_size=limits.PAGE)
+    while True:
+        page = list_trials(database, name, query)
+        yield from page.trials
+        if page.next_page_token is None:
+            return
+        query = query.model_copy(update={"page_token": page.next_page_token})
+
+
+def _columns(database: Database, name: str, search: int) -> dict[str, list[Any]]:
+    trials = list(_trials(database, name, search))
+    columns = {field: [getattr(trial, field) for trial in trials] for field in _FIXED}
+    for group in ("params", "metrics", "attributes"):
+        rows = [getattr(trial, group) for trial in trials]
+        for key in dict.fromkeys(key for row in rows for key in row):
+            columns[f"{group}.{key}"] = [row.get(key, _MISSING) for row in rows]
+    if any(trial.fold_scores for trial in trials):
+        columns["fold_scores"] = [trial.fold_scores for trial in trials]
+    return columns
+
+
+def _cell(value: Any) -> Any:
+    if value is None or value is _MISSING:
+        return ""
+    if isinstance(value, str):
+        return as_text(value)
+    if isinstance(value, bool | list | dict):
+        return canonical(value)
+    return value.isoformat() if hasattr(value, "isoformat") else value
+
+
+def _array(column: str, values: list[Any]) -> pa.Array:
+    if column in _FIXED:
+        return pa.array(values, _FIXED[column])
+    if column == "fold_scores":
+        return pa.array(values, pa.list_(pa.float64()))
+    present = [value for value in values if value is not None and value is not _MISSING]
+    kinds = {type(value) for value in present} or {float}
+    kinds = {float} if kinds == {int, float} else kinds
+    exact = all(abs(value) <= limits.INTEGER for value in present if type(value) is int)
+    if exact and len(kinds) == 1 and (kind := _PLAIN.get(kinds.pop())):
+        return pa.array([None if value is _MISSING else value for value in values], kind)
+    return pa.array([None if v is _MISSING else canonical(v) for v in values], pa.string())

@@ -1,0 +1,177 @@
+"""Reading studies and trials, straight from SQL."""
+
+import time
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import Annotated, Any, Literal
+
+from pydantic import Field
+from sqlalchemy import Connection, Select, Table, or_, select
+from sqlalchemy.sql.elements import ColumnElement
+
+from tenfold import limits
+from tenfold.errors import NotFound
+from tenfold.studies import StudyInfo, StudyKind, StudyPage, StudyState
+from tenfold.trials import CurvePoint, TrialDetail, TrialInfo, TrialPage, TrialState
+from tenfold.wire import Count, Label, Number
+from tenfold_service.storage import jobs, schema, studies, trials
+from tenfold_service.storage.database import Database
+from tenfold_service.storage.paging import fetch_page
+from tenfold_service.storage.records import Trial
+from tenfold_service.studies.pages import PageQuery, page_of
+from tenfold_service.studies.versions import worker_notice
+from tenfold_service.studies.views import study_summary, trial_detail, trial_info
+
+_BULKY = ("first_spec", "spec", "plan", "result")
+
+
+class StudyQuery(PageQuery):
+    """Which studies, in what order."""
+
+    state: list[StudyState] = []
+    kind: StudyKind | None = None
+    owner: Label | None = None
+    search: Label | None = None
+    """Text to find in the name or description, in any letter case."""
+    order_by: Literal[
+        "created_at",
+        "-created_at",
+        "name",
+        "-name",
+        "state",
+        "-state",
+        "owner",
+        "-owner",
+        "progress",
+        "-progress",
+        "best_value",
+        "-best_value",
+    ] = "-created_at"
+
+
+class TrialQuery(PageQuery):
+    """Which trials, in what order."""
+
+    search: Count = 0
+    """0 for the final search; k + 1 for the one inside outer fold k."""
+    state: list[TrialState] = []
+    worker: Label | None = None
+    min_value: Number | None = None
+    max_value: Number | None = None
+    changed_since: Annotated[int, Field(ge=0, le=limits.INTEGER)] | None = None
+    """Only trials changed after this `revision` of an earlier reply."""
+    order_by: (
+        Literal[
+            "number",
+            "-number",
+            "value",
+            "-value",
+            "finished_at",
+            "-finished_at",
+            "revision",
+            "-revision",
+        ]
+        | None
+    ) = None
+    """By default `number`, or `revision` with `changed_since`. Trials with no value come last."""
+    curves: bool = False
+    """Give each trial its `curve`."""
+
+
+def get_study(database: Database, name: str) -> StudyInfo:
+    """One study in full."""
+    with database.read() as connection:
+        row = studies.get(connection, name)
+        notice = None
+        if row.plan is not None and (row.state == "running" or row.refits):
+            notice = worker_notice(row.versions, jobs.alive_versions(connection, time.time()))
+    full = {"spec": row.spec, "plan": row.plan, "versions": row.versions or {}, "notice": notice}
+    return StudyInfo.model_validate(dict(study_summary(row)) | full)
+
+
+def state_of(database: Database, name: str) -> str:
+    """A study's state alone."""
+    with database.read() as connection:
+        return str(studies.get(connection, name, "state").state)
+
+
+def list_studies(database: Database, query: StudyQuery) -> StudyPage:
+    """A page of studies."""
+    table = schema.studies
+    rows = select(*(column for column in table.c if column.name not in _BULKY))
+    if query.state:
+        rows = rows.where(table.c.state.in_(query.state))
+    if query.kind:
+        rows = rows.where(table.c.dataset_id.is_(None) == (query.kind == "ask_tell"))
+    if query.owner:
+        rows = rows.where(table.c.owner == query.owner)
+    if text := query.search:
+        columns = table.c.name, table.c.description
+        rows = rows.where(or_(*(column.icontains(text, autoescape=True) for column in columns)))
+    with database.read() as connection:
+        page, token = page_of(connection, rows, table.c.id, query, _order(table, query.order_by))
+    return StudyPage(studies=[study_summary(row) for row in page], next_page_token=token)
+
+
+def list_trials(database: Database, name: str, query: TrialQuery) -> TrialPage:
+    """A page of one search's trials."""
+    table, after = schema.trials, query.position()
+    order = _order(
+        table, query.order_by or ("number" if query.changed_since is None else "revision")
+    )
+    with database.read() as connection:
+        # Read first, and carried through the pages: a change is then sent twice, never missed.
+        study_id, revision = studies.get(connection, name, "id", "revision")
+        revision = after.pop() if after else revision
+        rows, last = fetch_page(
+            connection, _matching(study_id, query), order, table.c.number, after, query.page_size
+        )
+        found = [Trial(*row) for row in rows]
+        shown: Sequence[TrialInfo] = (
+            _with_curves(connection, study_id, query.search, found)
+            if query.curves
+            else [trial_info(trial) for trial in found]
+        )
+    token = query.token_for(*last, revision) if last else None
+    return TrialPage.model_construct(trials=list(shown), next_page_token=token, revision=revision)
+
+
+def get_trial(database: Database, name: str, search: int, number: int) -> TrialDetail:
+    """One trial with its curve."""
+    with database.read() as connection:
+        study_id = studies.get(connection, name, "id").id
+        if (trial := trials.get(connection, study_id, search, number)) is None:
+            where = f" in search {search}" if search else ""
+            raise NotFound(f"{name} has no trial {number}{where}.")
+        return _with_curves(connection, study_id, search, [trial])[0]
+
+
+def _order(table: Table, order_by: str) -> tuple[ColumnElement[Any], bool]:
+    return table.c[order_by.lstrip("-")], order_by.startswith("-")
+
+
+def _matching(study_id: int, query: TrialQuery) -> Select[*tuple[Any, ...]]:
+    columns = schema.trials.c
+    conditions = [columns.study_id == study_id, columns.search == query.search]
+    if query.state:
+        conditions.append(columns.state.in_(query.state))
+    if query.worker:
+        conditions.append(columns.worker == query.worker)
+    if query.min_value is not None:
+        conditions.append(columns.value >= query.min_value)
+    if query.max_value is not None:
+        conditions.append(columns.value <= query.max_value)
+    if query.changed_since is not None:
+        conditions.append(columns.revision > query.changed_since)
+    return select(*trials.COLUMNS).where(*conditions)
+
+
+def _with_curves(
+    connection: Connection, study_id: int, search: int, found: Sequence[Trial]
+) -> list[TrialDetail]:
+    curves = defaultdict(list)
+    for point in trials.curves(connection, study_id, search, [trial.number for trial in found]):
+        curves[point.number].append(
+            CurvePoint(attempt=point.attempt, step=point.step, value=point.value)
+        )
+    return [trial_detail(trial, curves[trial.number]) for trial in found]

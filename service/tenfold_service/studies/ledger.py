@@ -1,0 +1,108 @@
+"""The way to a study: locked, in step with SQL, and stored in one transaction or not at all."""
+
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+
+from sqlalchemy import Connection
+
+from tenfold.plan import Plan
+from tenfold.spec import StudySpec
+from tenfold_service.storage import studies
+from tenfold_service.storage.database import Database
+from tenfold_service.studies.ask_tell.study import AskTellStudy
+from tenfold_service.studies.cross_validated.study import CrossValidatedStudy
+from tenfold_service.studies.live import LiveStudy
+
+_IDLE_SECONDS = 300.0
+
+
+def make_study(study_id: int, name: str, spec: StudySpec, plan: Plan | None) -> LiveStudy:
+    """A study of the right kind that has read nothing yet."""
+    if plan is None:
+        return AskTellStudy(study_id, name, spec)
+    return CrossValidatedStudy(study_id, name, spec, plan)
+
+
+@dataclass
+class _Slot:
+    lock: threading.RLock = field(default_factory=threading.RLock)
+    study: LiveStudy | None = None
+    users: int = 0
+    used_at: float = 0.0
+
+
+class Ledger:
+    """Keeps a copy of each study in use, so that a request reads only what others have changed."""
+
+    def __init__(self, database: Database) -> None:
+        self._database = database
+        self._slots: dict[str, _Slot] = {}
+        self._lock = threading.Lock()
+
+    @contextmanager
+    def hold(self, name: str) -> Iterator[_Slot]:
+        """Keep this process's other threads away from a study, with no database lock."""
+        with self._lock:
+            slot = self._slots.setdefault(name, _Slot())
+            slot.users += 1
+        try:
+            with slot.lock:
+                yield slot
+        finally:
+            with self._lock:
+                slot.users, slot.used_at = slot.users - 1, time.monotonic()
+                if not slot.users and slot.study is None:
+                    del self._slots[name]
+
+    @contextmanager
+    def view(self, name: str) -> Iterator[LiveStudy]:
+        """The study as it is now, to read."""
+        with self.hold(name) as slot:
+            with self._database.read() as connection:
+                study = self._in_step(slot, connection, name, lock=False)
+            yield study
+
+    @contextmanager
+    def edit(self, name: str) -> Iterator[tuple[LiveStudy, Connection]]:
+        """The study, locked against every process. What is staged is committed at the end."""
+        with self.hold(name) as slot:
+            if slot.study is None:  # a long history is better read before the lock is taken
+                with self._database.read() as connection:
+                    self._in_step(slot, connection, name, lock=False)
+            with self._database.write() as connection:
+                study = self._in_step(slot, connection, name, lock=True)
+                # The copy is trusted again only once it is known to equal SQL.
+                slot.study = None
+                try:
+                    yield study, connection
+                except Exception:
+                    if not study.has_staged_rows:
+                        slot.study = study
+                    raise
+                study.flush(connection)
+            slot.study = study
+
+    def forget_idle(self) -> None:
+        """Free the memory of studies that nobody has used for a while."""
+        before = time.monotonic() - _IDLE_SECONDS
+        with self._lock:
+            self._slots = {n: s for n, s in self._slots.items() if s.users or s.used_at > before}
+
+    def _in_step(self, slot: _Slot, connection: Connection, name: str, *, lock: bool) -> LiveStudy:
+        study_id, status = studies.status(connection, name, lock=lock)
+        study, slot.study = slot.study, None
+        if (
+            study is None
+            or (study.id, study.edition) != (study_id, status.edition)
+            or study.status.revision > status.revision  # the database was restored from a backup
+        ):
+            row = studies.get(connection, name, "spec", "plan")
+            plan = None if row.plan is None else Plan.model_validate(row.plan)
+            study = make_study(study_id, name, StudySpec.model_validate(row.spec), plan)
+            study.edition = status.edition
+        study.catch_up(connection, status)
+        slot.study = study
+        return study

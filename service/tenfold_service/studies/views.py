@@ -1,0 +1,51 @@
+"""Rows as clients see them."""
+
+from datetime import UTC, datetime
+from typing import Any
+
+from tenfold.studies import Counts, StudySummary
+from tenfold.trials import CurvePoint, TrialDetail, TrialInfo
+from tenfold_service.storage.records import Trial
+from tenfold_service.storage.studies import AnyRow
+
+
+def moment(timestamp: float) -> datetime:
+    """A stored time."""
+    return datetime.fromtimestamp(timestamp, UTC)
+
+
+def study_summary(row: AnyRow) -> StudySummary:
+    """From a row of `studies`."""
+    derived = {
+        "kind": "cross_validated" if row.dataset_id else "ask_tell",
+        "counts": Counts(**row.counts),
+    }
+    return StudySummary.model_validate({**row._mapping, **derived})
+
+
+def trial_info(trial: Trial) -> TrialInfo:
+    """A trial without its curve."""
+    return TrialInfo.model_validate(_trial_fields(trial))
+
+
+def trial_detail(trial: Trial, curve: list[CurvePoint]) -> TrialDetail:
+    """A trial with its curve."""
+    return TrialDetail.model_validate(_trial_fields(trial) | {"curve": curve})
+
+
+def _trial_fields(trial: Trial) -> dict[str, Any]:
+    times = {
+        name: moment(timestamp)
+        for name in ("created_at", "started_at", "finished_at")
+        if (timestamp := getattr(trial, name)) is not None
+    }
+    return (
+        vars(trial)
+        | times
+        | {
+            "fold_scores": trial.fold_scores or [],
+            "metrics": trial.metrics or {},
+            "attributes": trial.attributes or {},
+            "error": trial.reason if trial.state == "failed" else None,
+        }
+    )
