@@ -8,19 +8,11 @@ from pathlib import Path
 import pandas as pd
 from sklearn.pipeline import Pipeline
 
-from tenfold.datasets import ColumnType, ReadOptions
+from tenfold.datasets import ReadOptions
 from tenfold.errors import InvalidInput
 from tenfold.plan import Plan
 from tenfold_ml.pipelines.trust import is_trusted
 from tenfold_ml.tables import read_table
-
-_COLUMN_TYPES: dict[str | None, ColumnType] = {
-    None: "number",
-    "boolean": "boolean",
-    "date": "date",
-    "one_hot": "text",
-    "target": "text",
-}
 
 
 def save_model(pipeline: Pipeline, plan: Plan, path: Path) -> None:
@@ -28,7 +20,7 @@ def save_model(pipeline: Pipeline, plan: Plan, path: Path) -> None:
     import skops.io  # Its import takes a second, which only a refit should pay.
 
     saved = copy.copy(pipeline)
-    saved.column_types_ = {name: _COLUMN_TYPES[plan.encodings.get(name)] for name in plan.features}
+    saved.column_types_ = {name: plan.feature_types.get(name, "number") for name in plan.features}
     skops.io.dump(saved, path, compression=zipfile.ZIP_DEFLATED, compresslevel=1)
 
 

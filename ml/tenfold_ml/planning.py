@@ -16,8 +16,9 @@ from tenfold_ml.leaks import find_leaks
 from tenfold_ml.metrics import METRICS, Metric, find_metric, rows_to_keep
 from tenfold_ml.pipelines.checking import check_family, check_parameter
 from tenfold_ml.pipelines.families import default_families
-from tenfold_ml.pipelines.preprocess import choose_encodings
+from tenfold_ml.pipelines.preprocess import columns_to_target_encode
 from tenfold_ml.problem import Problem, Roles, assign_roles, make_problem
+from tenfold_ml.tables import column_types
 
 _DEFAULT_METRICS: dict[Task, str] = {
     "binary": "roc_auc",
@@ -39,12 +40,14 @@ def plan_study(spec: StudySpec, frame: pd.DataFrame, table_file: str) -> tuple[P
     folds = _draw(spec, problem, metric)
     stored = folds.to_bytes()
     searches = [folds.inner(search) for search in range(folds.searches)]
+    types = column_types(problem.X)
     plan = Plan(
         **vars(roles),
         table_file=table_file,
         folds_file=hashlib.sha256(stored).hexdigest(),
         rows=len(frame),
-        encodings=choose_encodings(frame, roles),
+        feature_types={name: kind for name, kind in types.items() if kind != "number"},
+        target_encoded=columns_to_target_encode(frame, roles),
         metric=metric,
         metrics=further,
         models=spec.models or {},

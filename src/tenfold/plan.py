@@ -32,8 +32,10 @@ class Plan(Reply):
     task: Task
     target: str
     features: list[str]
-    encodings: dict[str, Literal["boolean", "date", "one_hot", "target"]] = {}
-    """How the default preprocessing encodes each feature that is not a number."""
+    feature_types: dict[str, Literal["boolean", "date", "text", "verbatim"]] = {}
+    """Of the features that are not numbers. In `verbatim` text, words such as NA are values."""
+    target_encoded: list[str] = []
+    """The text features that the default preprocessing does not one-hot encode."""
     groups: str | None = None
     time: str | None = None
     weights: str | None = None

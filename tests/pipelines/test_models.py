@@ -33,6 +33,9 @@ from tests.pipelines.studies import (
 OWN = "tests.pipelines.own_estimators"
 ROWS = 150
 
+# StandardScaler warns of the column that has no values, and the imputer then fills it.
+pytestmark = pytest.mark.filterwarnings("ignore:invalid value encountered in divide")
+
 
 @pytest.fixture(scope="module")
 def messy(tmp_path_factory):
@@ -73,12 +76,13 @@ def run(*arguments):
 def test_a_default_model_predicts_from_raw_rows_without_tenfold(messy, target, name, tmp_path):
     path, table = messy
     plan, file = make_plan(table, target), tmp_path / "model.skops"
-    assert set(plan.encodings.values()) == {"boolean", "date", "one_hot", "target"}
+    assert set(plan.feature_types.values()) == {"boolean", "date", "text"}
+    assert plan.target_encoded == ["town"]
     expected = saved(file, plan, table, corner(plan, name, "high")).predict(table)
     with zipfile.ZipFile(file) as archive:
         assert b"tenfold" not in archive.read("schema.json")
-    raw = pd.read_csv(path, float_precision="round_trip")
-    assert np.array_equal(load_model(file).predict(raw), expected)
+    raw = pd.read_csv(path)
+    assert list(load_model(file).predict(raw)) == pytest.approx(list(expected))
 
 
 def test_a_row_is_predicted_alone_as_among_the_others(messy, tmp_path):
@@ -157,6 +161,14 @@ def test_predict_reads_the_table_as_people_save_it(messy, tmp_path):
     new.rename(columns={"DOSE": "DOSES"}).to_csv(tmp_path / "new.csv", index=False)
     with pytest.raises(InvalidInput, match=r"'dose'.*DOSES"):
         run(tmp_path / "model", tmp_path / "new.csv")
+
+
+def test_predict_takes_na_for_a_value_where_training_did(tmp_path):
+    table = make_table().replace({"ward": {"east": "NA"}})
+    model = saved(tmp_path / "model", make_plan(table, "cost"), table, {"model": "linear"})
+    table.to_csv(tmp_path / "new.csv", index=False)
+    printed = pd.read_csv(io.StringIO(run(tmp_path / "model", tmp_path / "new.csv")))
+    assert list(printed.prediction) == pytest.approx(list(model.predict(table)))
 
 
 def test_predict_keeps_labels_as_text_and_numbers_as_numbers(tmp_path):

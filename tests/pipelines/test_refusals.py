@@ -158,7 +158,7 @@ def test_automatic_early_stopping_is_off_for_many_grouped_rows():
 
 def test_default_families_never_split_grouped_rows():
     table = make_table(400).assign(town=[f"t{i % 90}" for i in np.arange(400)])
-    assert make_plan(table).encodings["town"] == "target"
+    assert make_plan(table).target_encoded == ["town"]
     plan = make_plan(table, data={"groups": "patient"}, metric="neg_log_loss")
     for name in plan.models:
         settings = build_pipeline(plan, {"model": name}).get_params()

@@ -8,6 +8,7 @@ import typer
 
 from tenfold.datasets import ReadOptions
 from tenfold.spreadsheet import as_text
+from tenfold_app.commands.options import Allow
 from tenfold_app.commands.tables import with_read_options
 
 
@@ -16,14 +17,7 @@ def predict(
     model: Annotated[Path, typer.Argument(help="A model file from `tenfold model`.")],
     table: Annotated[Path, typer.Argument(help="A CSV, TSV, Parquet or xlsx file.")],
     read: ReadOptions,
-    allow: Annotated[
-        list[str] | None,
-        typer.Option(
-            envvar="TENFOLD_ALLOW",
-            metavar="MODULE",
-            help="Also trust classes from this module. May be repeated.",
-        ),
-    ] = None,
+    allow: Allow = None,
 ) -> None:
     """Print CSV with a prediction for each row, and class probabilities if the model has them."""
     from tenfold_ml.models import load_model, predict_table

@@ -1,7 +1,6 @@
 """From a fitted model to responses, and from responses to scores."""
 
 import math
-from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -68,7 +67,7 @@ class Scorer:
         """The main metric as a function of the rows' weights, cheap to call many times."""
         return self.metric.form(self._truth(y), self._input(self.metric, responses))
 
-    def _encode(self, labels: Iterable[Any]) -> Array:
+    def _encode(self, labels: Array) -> Array:
         try:
             return np.fromiter(map(self._indices.__getitem__, np.ravel(labels).tolist()), np.intp)
         except KeyError as error:

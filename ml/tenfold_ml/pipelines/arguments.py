@@ -3,7 +3,9 @@
 from functools import partial
 from typing import Any
 
+from sklearn.ensemble import StackingClassifier
 from sklearn.feature_selection import mutual_info_classif, mutual_info_regression
+from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import KFold
 from sklearn.preprocessing import TargetEncoder
 
@@ -20,6 +22,9 @@ def construct(cls: type, known: Signature, values: dict[str, Any], plan: Plan) -
         arguments["random_state"] = plan.seed
     if (plan.groups or plan.time) and "early_stopping" in known.defaults:
         arguments["early_stopping"] = False
+    if cls is StackingClassifier and arguments.get("final_estimator") is None:
+        # Its own default. Until that is there, it does not admit to having probabilities.
+        arguments["final_estimator"] = LogisticRegression()
     if issubclass(cls, TargetEncoder):
         return target_encoder(plan, cls, **arguments)
     if known.package == "lightgbm":

@@ -122,8 +122,11 @@ class _Families:
         return self._family(*self._linear_step("linear", 0.01, 1e3 if self.plan.classes else 1e4))
 
     def knn(self) -> ModelSpec:
+        most = min(self.plan.rows // 5, 100)
+        # A handful of neighbours gives probabilities too coarse to score well.
+        fewest = 1 if METRICS[self.plan.metric].methods == ("predict",) else min(most // 2, 10)
         space = {
-            "n_neighbors": _count(1, min(self.plan.rows // 10, 100)),
+            "n_neighbors": _count(max(fewest, 1), most),
             "weights": _one_of("uniform", "distance"),
         }
         return self._family(_step("knn", f"neighbors.KNeighbors{self._kind}", {}), space)

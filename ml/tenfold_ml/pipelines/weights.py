@@ -5,8 +5,10 @@ from contextlib import contextmanager
 from typing import Any
 
 from sklearn import config_context
+from sklearn.base import BaseEstimator
 from sklearn.ensemble import BaggingClassifier, BaggingRegressor
 from sklearn.pipeline import Pipeline
+from sklearn.utils.metadata_routing import MetadataRequest
 from sklearn.utils.validation import has_fit_parameter
 
 _WEIGHT = "sample_weight"
@@ -24,10 +26,26 @@ def weighted(step: Any, weights: Any) -> Iterator[dict[str, Any]]:
         yield dict.fromkeys(keywords, weights)
         return
     with config_context(enable_metadata_routing=True):
-        for estimator in (step, *nested_estimators(step)):
+        for estimator in (step, *_nested(step)):
             if _takes(estimator) and hasattr(estimator, "set_fit_request"):
                 estimator.set_fit_request(sample_weight=True)
         yield {_WEIGHT: weights}
+    _forget_requests(step, set())
+
+
+def _forget_requests(fitted: Any, seen: set[int]) -> None:
+    """A request refers back to its estimator, and skops cannot save such a circle."""
+    if id(fitted) in seen:
+        return
+    seen.add(id(fitted))
+    if isinstance(fitted, BaseEstimator):
+        for name, value in list(vars(fitted).items()):
+            if isinstance(value, MetadataRequest):
+                delattr(fitted, name)
+        fitted = vars(fitted)
+    if isinstance(fitted, dict | list | tuple):
+        for part in fitted.values() if isinstance(fitted, dict) else fitted:
+            _forget_requests(part, seen)
 
 
 def ignores_weights(final: Any) -> Any | None:
@@ -42,11 +60,11 @@ def ignores_weights(final: Any) -> Any | None:
     return next(filter(lambda found: found is not None, map(ignores_weights, predictors)), None)
 
 
-def nested_estimators(estimator: Any) -> Iterator[Any]:
+def _nested(estimator: Any) -> Iterator[Any]:
     """The estimators among its parameters, at any depth."""
     for child in _children(estimator):
         yield child
-        yield from nested_estimators(child)
+        yield from _nested(child)
 
 
 def _predicts(estimator: Any) -> bool:
@@ -76,7 +94,7 @@ def _direct_keywords(step: Any) -> list[str] | None:
                 return None
             keywords += [f"{name}__{keyword}" for keyword in found]
         return keywords
-    takers = [estimator for estimator in nested_estimators(step) if _takes(estimator)]
+    takers = [estimator for estimator in _nested(step) if _takes(estimator)]
     if not takers:
         return [_WEIGHT] if _takes(step) else []
     return [_WEIGHT] if _takes(step) and all(map(_takes, _children(step))) else None

@@ -12,7 +12,7 @@ class XGBClassifier(xgboost.XGBClassifier):
 
     def fit(self, X: Any, y: Any, *, sample_weight: Any = None, **options: Any) -> Self:
         # While it fits, XGBoost expects `classes_` to be the indices.
-        vars(self).pop("labels_", None)
+        self.__dict__.pop("labels_", None)
         labels, indices = np.unique(y, return_inverse=True)
         super().fit(X, indices, sample_weight=sample_weight, **options)
         self.labels_ = labels
