@@ -4,6 +4,7 @@ Each check works on a bounded sample where it can, since all run whenever a stud
 """
 
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -64,7 +65,8 @@ class _Sample:
 
     def __init__(self, problem: Problem, features: pd.DataFrame) -> None:
         rows = problem.rows[:_SAMPLE_ROWS]
-        columns = [*(column for _, column in features.iloc[rows].items()), problem.y[rows]]
+        columns = [column for _, column in features.iloc[rows].items()]
+        columns.append(pd.Series(problem.y[rows]))
         self.codes = np.stack([pd.factorize(each, use_na_sentinel=False)[0] for each in columns])
         self.levels = self.codes.max(axis=1) + 1
         self.alike = np.array([_chance_alike(codes) for codes in self.codes])
@@ -79,6 +81,7 @@ def _chance_alike(codes: Rows) -> float:
 def _giveaways(problem: Problem) -> Iterator[Finding]:
     """Columns by which neighbouring rows almost always have the same target."""
     rows = _balanced_rows(problem, int(np.clip(_SAMPLE_CELLS // problem.X.shape[1], 200, 5_000)))
+    target: NDArray[Any]
     if problem.task == "regression":
         target = pd.Series(problem.y[rows]).rank().to_numpy()
         chance, limit = 2 * float(target.var()), 0.005 + 6 / len(rows) ** 2
@@ -87,7 +90,7 @@ def _giveaways(problem: Problem) -> Iterator[Finding]:
         chance, limit = 1 - _chance_alike(target), 0.03
     for name, column in problem.X.iloc[rows].items():
         text = column_type(column) == "text"
-        values = pd.factorize(column)[0] if text else pd.factorize(column, sort=True)[0]
+        values = pd.factorize(column, sort=not text)[0]
         order = np.argsort(values, kind="stable")
         steps = np.diff(target[order])
         if text:
@@ -101,7 +104,7 @@ def _giveaways(problem: Problem) -> Iterator[Finding]:
             misses = float((steps**2).sum())
         else:
             # Even a copy of the target changes class between one value and the next.
-            misses = np.count_nonzero(steps) - (0 if text else len(problem.classes) - 1)
+            misses = int(np.count_nonzero(steps)) - (0 if text else len(problem.classes) - 1)
         if misses <= limit * chance * len(steps):
             yield Finding(
                 kind="target",

@@ -74,12 +74,12 @@ class Problem:
         """Each row's position in `classes`; 0 throughout in a regression."""
         if self.task == "regression":
             return np.zeros(len(self.y), dtype=np.intp)
-        return pd.Index(self.classes).get_indexer(pd.Index(self.y))
+        return pd.Index(list[Any](self.classes)).get_indexer(pd.Index(self.y))
 
     @cached_property
     def group_count(self) -> int:
         """How many groups `rows` has; 0 if there are no groups."""
-        return 0 if self.groups is None else len(np.unique(self.groups[self.rows]))
+        return 0 if self.groups is None else len(pd.unique(self.groups[self.rows]))
 
 
 def make_problem(frame: pd.DataFrame, roles: Roles | Plan) -> Problem:
@@ -198,7 +198,7 @@ def _check_role(role: str, column: pd.Series) -> None:
 
 
 def _first_row(found: pd.Series) -> int:
-    return int(found.idxmax()) + 1
+    return int(found.index[found.argmax()]) + 1
 
 
 def _classes(

@@ -94,7 +94,8 @@ class Ranges(Splits):
         layer, train_from, train_to, test_from, test_to = self._bounds.T
 
         def within(start: Rows, stop: Rows) -> Rows:
-            return np.maximum(below[layer, stop] - below[layer, start], 0)
+            counts: Rows = below[layer, stop] - below[layer, start]
+            return np.maximum(counts, 0)
 
         both = within(np.maximum(train_from, test_from), np.minimum(train_to, test_to))
         return within(train_from, train_to) - both, within(test_from, test_to)
@@ -117,9 +118,8 @@ class Listed(Splits):
     def __getitem__(self, index: int) -> Split:
         first = 2 * range(len(self))[index]
         start, middle, stop = self._ends[first : first + 3]
-        return self._numbers[start:middle].astype(np.intp), self._numbers[middle:stop].astype(
-            np.intp
-        )
+        numbers = self._numbers[start:stop].astype(np.intp)
+        return numbers[: middle - start], numbers[middle - start :]
 
     def arrays(self) -> Arrays:
         return [self._numbers, self._ends]

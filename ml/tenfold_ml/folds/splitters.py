@@ -4,6 +4,7 @@ import warnings
 from collections.abc import Callable, Iterable
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 from sklearn.model_selection import GroupKFold, KFold, StratifiedGroupKFold, StratifiedKFold
 
@@ -116,7 +117,7 @@ def _deal_groups(groups: Rows, classes: Rows, folds: int, random: np.random.Rand
     With two classes, those that hold a class form one run, so it reaches every fold that it can.
     """
     count, kinds = int(groups.max()) + 1, int(classes.max()) + 1
-    group_of, class_of = np.divmod(np.unique(groups * kinds + classes), kinds)
+    group_of, class_of = np.divmod(pd.unique(groups * kinds + classes), kinds)
     rarity = np.argsort(np.argsort(np.bincount(class_of), kind="stable"))
     rarest = np.full(count, kinds)
     np.minimum.at(rarest, group_of, rarity[class_of])

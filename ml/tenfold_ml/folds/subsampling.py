@@ -3,6 +3,7 @@
 import math
 
 import numpy as np
+from numpy.typing import NDArray
 
 from tenfold_ml.folds.splits import Rows
 from tenfold_ml.problem import Problem
@@ -20,16 +21,16 @@ def subsample(problem: Problem, train: Rows, fraction: float, seed: int) -> Rows
     random = np.random.default_rng(seed)
     codes = problem.codes[train]
     if problem.groups is None and problem.time is None:
-        return train[_by_class(codes, fraction, random)]
+        return train.compress(_by_class(codes, fraction, random))
     rank = _ranks(problem, train, random)
     wanted = min(max(math.ceil(fraction * len(train)), _FEWEST_ROWS), len(train))
     last = np.partition(rank, wanted - 1)[wanted - 1]
     first_with_class = np.full(codes.max() + 1, rank.max() + 1)
     np.minimum.at(first_with_class, codes, rank)
-    return train[(rank <= last) | np.isin(rank, first_with_class)]
+    return train.compress((rank <= last) | np.isin(rank, first_with_class))
 
 
-def _by_class(codes: Rows, fraction: float, random: np.random.Generator) -> np.ndarray:
+def _by_class(codes: Rows, fraction: float, random: np.random.Generator) -> NDArray[np.bool_]:
     order = random.permutation(len(codes))
     order = order[np.argsort(codes[order], kind="stable")]
     sizes = np.bincount(codes)

@@ -31,8 +31,18 @@ class Numbers:
     """Each text's currency or percent sign, or the empty text."""
 
 
-def plain_numbers(texts: pa.ChunkedArray) -> Floats | None:
-    """The quick way, for a column of finite numbers that cannot be read in any other way."""
+def plain_numbers(texts: pa.ChunkedArray) -> tuple[str, Floats] | None:
+    """The quick way, for finite numbers that can be read in one way only: the mark and values."""
+    if (values := _with_point(texts)) is not None:
+        return ".", values
+    if pc.any(pc.match_substring(texts[:_SAMPLE], ",")).as_py():
+        pointless = not pc.any(pc.match_substring(texts, ".")).as_py()
+        if pointless and (values := _with_point(pc.replace_substring(texts, ",", "."))) is not None:
+            return ",", values
+    return None
+
+
+def _with_point(texts: pa.ChunkedArray) -> Floats | None:
     try:
         texts[:_SAMPLE].cast(pa.float64())
         values = texts.cast(pa.float64())

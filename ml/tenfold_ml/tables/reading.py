@@ -56,15 +56,25 @@ def read_table(
         raise type(error)(f"{filename}: {error}") from None
     except OSError as error:
         raise InvalidInput(f"{filename}: {error.strerror}. Check the file's path.") from None
-    columns = [
-        Column(name=name, type=column_type(c), gaps=int(c.isna().sum()), distinct=c.nunique())
-        for name, c in zip(frame.columns, (column for _, column in frame.items()), strict=True)
-    ]
+    columns = [_describe(column) for _, column in frame.items()]
     notes = cells.notes[:_MOST_NOTES]
     if more := len(cells.notes) - len(notes):
         notes.append(f"There are {more:,} more such notes.")
     info = TableInfo(rows=len(frame), columns=columns, digest=digest(frame), notes=notes)
     return Table(frame, info)
+
+
+def _describe(column: pd.Series) -> Column:
+    kind = column_type(column)
+    if kind in ("number", "date"):
+        # Sorting is several times quicker than hashing when most values differ.
+        values = column.to_numpy()
+        filled = np.sort(values[~np.isnan(values)])
+        gaps = len(values) - len(filled)
+        distinct = int(np.count_nonzero(filled[1:] != filled[:-1])) + bool(len(filled))
+    else:
+        gaps, distinct = int(column.isna().sum()), column.nunique()
+    return Column(name=str(column.name), type=kind, gaps=gaps, distinct=distinct)
 
 
 def _read_cells(path: Path, filename: str, options: ReadOptions) -> Cells:
@@ -199,7 +209,7 @@ def _ends_in_totals(frame: pd.DataFrame) -> bool:
         above = column.to_numpy(dtype=np.float64)[:-1]
         if not np.isclose(np.nansum(above), last, rtol=1e-6, atol=0):
             return False
-        sums += bool(last) and np.count_nonzero(np.nan_to_num(above)) >= 4
+        sums += bool(last and np.count_nonzero(np.nan_to_num(above)) >= 4)
     return sums >= 2
 
 

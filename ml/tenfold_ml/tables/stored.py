@@ -33,7 +33,7 @@ def digest(frame: pd.DataFrame) -> str:
 
 
 def _hash(column: pd.Series) -> str:
-    hashed = hashlib.sha256(np.packbits(column.isna().to_numpy()))
+    hashed = hashlib.sha256(np.packbits(column.isna().to_numpy()).data)
     kind = column_type(column)
     if kind == "text":
         texts = pa.chunked_array(pa.array(column, pa.large_string())).fill_null("").combine_chunks()
@@ -41,10 +41,10 @@ def _hash(column: pd.Series) -> str:
         ends = np.frombuffer(texts.buffers()[1], np.int64)[texts.offset :]
         hashed.update(texts.buffers()[2][ends[0] : ends[len(texts)]])
     elif kind == "date":
-        hashed.update(column.to_numpy("datetime64[us]").astype("<i8"))
+        hashed.update(column.to_numpy("datetime64[us]").astype("<i8").data)
     elif column.dtype.kind == "i" and column.abs().max() >= limits.INTEGER:
-        hashed.update(column.to_numpy().astype("<i8"))
+        hashed.update(column.to_numpy().astype("<i8").data)
     else:
         # Adding zero turns -0.0 into 0.0.
-        hashed.update((column.to_numpy(np.float64, na_value=0.0) + 0.0).astype("<f8"))
+        hashed.update((column.to_numpy(np.float64, na_value=0.0) + 0.0).astype("<f8").data)
     return hashed.hexdigest()

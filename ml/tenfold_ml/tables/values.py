@@ -91,7 +91,7 @@ class ColumnReader:
             empty = pd.Series(index=range(len(texts)), dtype=kinds.get(self.known or "", "float64"))
             return Typed({None: empty.array})
         if self.known in (None, "number") and (plain := plain_numbers(texts)) is not None:
-            return self._as_plain_numbers(texts, plain)
+            return self._as_plain_numbers(texts, *plain)
         column = _Distinct(texts)
         typed = None
         if self.known in (None, "boolean"):
@@ -103,7 +103,7 @@ class ColumnReader:
         return typed
 
     def _as_plain_numbers(
-        self, texts: pa.ChunkedArray, values: NDArray[np.float64]
+        self, texts: pa.ChunkedArray, mark: str, values: NDArray[np.float64]
     ) -> Typed | None:
         whole = not (values > np.floor(values)).any()
         if whole and self._are_codes(texts):
@@ -117,16 +117,17 @@ class ColumnReader:
                     f"Column {shown(self.name)} is text: as numbers, its values would lose digits."
                 )
                 return None
-        return Typed({None if whole else ".": self._finish(values)})
+        return Typed({None if whole else mark: self._finish(values)})
 
     def _are_codes(self, texts: pa.Array | pa.ChunkedArray) -> bool:
         """Whether these are digits alone, some of them with leading zeros."""
         if self.known or not pc.any(pc.starts_with(texts, "0")).as_py():
             return False
         padded = pc.any(pc.match_substring_regex(texts, r"^0\d+$")).as_py()
-        if padded := padded and not pc.any(pc.match_substring_regex(texts, "[.,]")).as_py():
-            self.notes.append(f"Column {shown(self.name)} is text: its codes have leading zeros.")
-        return bool(padded)
+        if not padded or pc.any(pc.match_substring_regex(texts, "[.,]")).as_py():
+            return False
+        self.notes.append(f"Column {shown(self.name)} is text: its codes have leading zeros.")
+        return True
 
     def _as_booleans(self, column: "_Distinct") -> Typed | None:
         words = pc.utf8_lower(column.texts)

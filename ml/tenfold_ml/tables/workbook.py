@@ -77,7 +77,7 @@ def _records(sheet: CalamineSheet, decimal: str) -> Iterator[Record]:
     if not sheet.height:
         return
     # A cell merged down a column shows its value in each row, but stores it in the first alone.
-    merged = defaultdict(list)
+    merged: dict[int, list[tuple[int, int]]] = defaultdict(list)
     for (top, left), (bottom, right) in sheet.merged_cell_ranges:
         if left == right:
             merged[top].append((left - _first_column(sheet), bottom))
