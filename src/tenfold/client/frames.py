@@ -1,0 +1,37 @@
+"""Trials as a data frame."""
+
+from collections.abc import Sequence
+
+import pandas as pd
+
+from tenfold.trials import TrialInfo
+
+_TIME = "datetime64[us, UTC]"
+_COLUMNS = {
+    "number": "int64",
+    "state": "str",
+    "value": "float64",
+    "step": "Int64",
+    "partial_value": "float64",
+    "reason": "str",
+    "attempt": "int64",
+    "worker": "str",
+    "created_at": _TIME,
+    "started_at": _TIME,
+    "finished_at": _TIME,
+}
+
+
+def trials_frame(trials: Sequence[TrialInfo]) -> pd.DataFrame:
+    """The columns of an export, with lists, dicts and mixed choices left as Python values."""
+    columns = {
+        name: pd.Series([getattr(trial, name) for trial in trials], dtype=dtype)
+        for name, dtype in _COLUMNS.items()
+    }
+    for group in ("params", "metrics", "attributes"):
+        rows = [getattr(trial, group) for trial in trials]
+        for key in dict.fromkeys(key for row in rows for key in row):
+            columns[f"{group}.{key}"] = pd.Series([row.get(key) for row in rows])
+    if any(trial.fold_scores for trial in trials):
+        columns["fold_scores"] = pd.Series([trial.fold_scores for trial in trials])
+    return pd.DataFrame(columns)

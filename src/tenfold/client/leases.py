@@ -1,0 +1,104 @@
+"""Renews the leases of trials that the user's code still holds."""
+
+import logging
+import os
+import threading
+from collections import defaultdict
+from typing import TYPE_CHECKING
+from weakref import WeakSet
+
+from tenfold import limits
+from tenfold.client.transport import Transport
+from tenfold.errors import NotFound, TenfoldError
+from tenfold.trials import Verdicts
+
+if TYPE_CHECKING:
+    from tenfold.client.trial import Trial
+
+log = logging.getLogger("tenfold.client")
+
+_RENEWALS_IN_A_LEASE = 4
+
+
+class Leases:
+    """One thread, which runs only while there are trials. A trial that is dropped is let go."""
+
+    def __init__(self, transport: Transport, seconds: float) -> None:
+        self.seconds = seconds
+        self._transport = transport
+        self._start_afresh()
+        _ALL.add(self)
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return Leases, (self._transport, self.seconds)
+
+    def _start_afresh(self) -> None:
+        self._lock = threading.Lock()
+        self._closed = threading.Event()
+        self._held: WeakSet[Trial] = WeakSet()
+        self._running = False
+
+    def hold(self, trial: "Trial") -> None:
+        """Renew a trial's lease from now on."""
+        with self._lock:
+            self._held.add(trial)
+            if not self._running:
+                threading.Thread(target=self._run, name="tenfold-leases", daemon=True).start()
+                self._running = True
+
+    def drop(self, trial: "Trial") -> None:
+        """Stop renewing a trial's lease."""
+        with self._lock:
+            self._held.discard(trial)
+
+    def close(self) -> None:
+        """Stop renewing any."""
+        self._closed.set()
+
+    def _run(self) -> None:
+        while not self._closed.wait(self.seconds / _RENEWALS_IN_A_LEASE) and self._renew_all():
+            pass
+
+    def _renew_all(self) -> bool:
+        by_study: dict[str, list[Trial]] = defaultdict(list)
+        with self._lock:
+            for trial in self._held:
+                by_study[trial.study].append(trial)
+            self._running = bool(by_study)
+        for study, trials in by_study.items():
+            for start in range(0, len(trials), limits.BATCH):
+                self._renew(study, trials[start : start + limits.BATCH])
+        return bool(by_study)
+
+    def _renew(self, study: str, trials: list["Trial"]) -> None:
+        body = {"results": [{"trial": t.number, "attempt": t.attempt} for t in trials]}
+        try:
+            reply = self._transport.send(Verdicts, "POST", f"/studies/{study}/report", body)
+        except NotFound:  # the study was deleted, as the trial's next report will say
+            ended = trials
+        except TenfoldError as error:
+            if not self._closed.is_set():
+                log.warning("Could not renew leases: %s", error, extra={"study": study})
+            return
+        else:
+            states = (verdict.state for verdict in reply.results)
+            ended = [
+                trial
+                for trial, state in zip(trials, states, strict=True)
+                if state not in ("queued", "running")
+            ]
+        for trial in ended:
+            self.drop(trial)
+
+
+_ALL: WeakSet[Leases] = WeakSet()
+
+
+def _after_fork() -> None:
+    # A child that renewed its parent's leases would keep them alive after the parent's death.
+    for leases in _ALL:
+        leases._start_afresh()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_after_fork)
