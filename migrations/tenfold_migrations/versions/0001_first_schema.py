@@ -18,6 +18,17 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("id", name="datasets_key"),
     )
     op.create_table(
+        "sessions",
+        sa.Column("digest", sa.Text(), nullable=False),
+        sa.Column("kind", sa.Text(), nullable=False),
+        sa.Column("token_name", sa.Text(), nullable=False),
+        sa.Column("seal", sa.Text(), nullable=False),
+        sa.Column("expires_at", sa.Double(), nullable=False),
+        sa.CheckConstraint("kind IN ('session', 'link')", name="sessions_kind"),
+        sa.PrimaryKeyConstraint("digest", name="sessions_key"),
+    )
+    op.create_index("sessions_by_expires_at", "sessions", ["expires_at"], unique=False)
+    op.create_table(
         "tokens",
         sa.Column("name", sa.Text(), nullable=False),
         sa.Column("role", sa.Text(), nullable=False),

@@ -229,3 +229,15 @@ tokens = Table(
     Column("created_at", Double, nullable=False),
     CheckConstraint("role IN ('viewer', 'member', 'worker', 'admin')", "role"),
 )
+
+# Browser sessions, and the one-time links that start them. See tenfold_service.sessions.
+sessions = Table(
+    "sessions",
+    metadata,
+    Column("digest", Text, primary_key=True),
+    Column("kind", Text, nullable=False),
+    Column("token_name", Text, nullable=False),
+    Column("seal", Text, nullable=False),
+    Column("expires_at", Double, nullable=False, index=True),
+    CheckConstraint("kind IN ('session', 'link')", "kind"),
+)
