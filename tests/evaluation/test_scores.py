@@ -103,6 +103,17 @@ TREES = {"trees__n_estimators": [2, 5, 9], "trees__max_depth": [1, 2]}
         (
             0,
             "r2",
+            [SCALER, step("svm", "svm.SVR")],
+            {
+                "scaler__with_std": [True, False],
+                "svm__kernel": ["rbf", "linear"],
+                "svm__C": [0.1, 1, 3],
+            },
+            12,
+        ),
+        (
+            0,
+            "r2",
             [step("tree", "tree.DecisionTreeRegressor")],
             {"tree__max_features": [1, 1.0]},
             2,

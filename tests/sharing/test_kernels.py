@@ -38,7 +38,7 @@ def test_every_c_comes_out_to_the_bit(fold, kernel, gamma, degree, balanced):
 
 
 def test_declines_if_this_machine_rounds_differently(monkeypatch):
-    monkeypatch.setattr(kernels, "_exp", lambda factor, x: np.nextafter(np.exp(factor * x), 0))
+    monkeypatch.setattr(kernels, "_exp", lambda x: np.nextafter(np.exp(x), 0))
     assert not compare([SVR(C=C) for C in CS], make_fold()).members
 
 

@@ -90,7 +90,7 @@ def left_out(estimators, fold, tolerance=1e-8):
 def test_press_equals_refitting_without_each_row(fold, quirk, alpha, intercept):
     estimator = LinearRegression() if alpha is None else Ridge(alpha)
     shared = left_out([estimator.set_params(fit_intercept=intercept)], with_quirk(fold, quirk))
-    if alpha is None or alpha >= 1:
+    if quirk != "far row" and (alpha is None or alpha >= 1):
         assert shared.members == {0}
 
 

@@ -160,7 +160,10 @@ _FINISHERS: dict[str, Callable[[Unit, Plan, Workload, Inputs, Ledger], UnitResul
 def _quietly(results: Iterator[UnitResult]) -> Iterator[UnitResult]:
     """Ignores warnings while a result is worked out, and only then: the caller's are its own."""
     while True:
-        with warnings.catch_warnings(action="ignore"):
+        with warnings.catch_warnings():
+            # A forest installs every filter again for each tree, so one filter is faster than ten.
+            warnings.resetwarnings()
+            warnings.simplefilter("ignore")
             result = next(results, None)
         if result is None:
             return

@@ -9,8 +9,9 @@ from typing import TypeVar
 from tenfold_ml.metrics import Responses
 from tenfold_worker.evaluation.candidates import Candidate
 from tenfold_worker.evaluation.ledger import Ledger
-from tenfold_worker.evaluation.stages import Split, Stage, private
+from tenfold_worker.evaluation.stages import Split, Stage, private, size_of
 from tenfold_worker.sharing import Fold, Shortcut, shortcut_for
+from tenfold_worker.sharing.base import Floats
 
 Outcome = list[Responses] | Exception
 """The responses on each of a split's scored sets, or why there are none on the first.
@@ -59,11 +60,13 @@ def by_shortcut(
     def begin(members: Sequence[int], fits: int = 1) -> None:
         ledger.begin([group[member].unit for member in members], fits)
 
+    def remember(name: str, make: Callable[[], Floats]) -> Floats:
+        return split.cache.get((stage.key, name), make, size_of)
+
     with suppress(Exception):
+        y = workload.problem.y[split.train]
         with workload.fitting(estimators[0], split.train) as params:
-            fold = Fold(
-                stage.train, workload.problem.y[split.train], params, stage.scored[0], begin
-            )
+            fold = Fold(stage.train, y, params, stage.scored[0], begin, remember)
         for member, stand_in in shortcut(estimators, fold):
             yield group[member], workload.scorer.respond(stand_in, fold.X_test)
 

@@ -82,6 +82,7 @@ class Stage:
     train: Matrix
     """From `fit_transform`, which need not equal `transform` on the same rows."""
     scored: tuple[Matrix, ...]
+    key: Hashable
 
     def size(self) -> int:
         """Its bytes."""
@@ -112,15 +113,17 @@ class Split:
 
     def _after(self, steps: int, candidate: Candidate, before_fit: Callable[[], None]) -> Stage:
         as_array = candidate.takes_array and self._is_plain_numbers
+        key = self.workload.key, self.key, as_array, candidate.prefix_key[:steps]
 
         def make() -> Stage:
             if not steps:
-                return self._raw(as_array)
-            stage = self._after(steps - 1, candidate, before_fit)
-            before_fit()
-            return self._through(copy.deepcopy(candidate.prefix[steps - 1]), stage)
+                train, *scored = self._raw(as_array)
+            else:
+                stage = self._after(steps - 1, candidate, before_fit)
+                before_fit()
+                train, *scored = self._through(copy.deepcopy(candidate.prefix[steps - 1]), stage)
+            return Stage(train, tuple(scored), key)
 
-        key = self.workload.key, self.key, as_array, candidate.prefix_key[:steps]
         return self.cache.get(key, make, Stage.size)
 
     @cached_property
@@ -132,13 +135,12 @@ class Split:
             and set(X.dtypes) <= {np.dtype(np.float64), np.dtype(np.int64)}
         )
 
-    def _raw(self, as_array: bool) -> Stage:
+    def _raw(self, as_array: bool) -> list[Matrix]:
         # Sliced first, so that the array has the memory order that scikit-learn would give it.
         parts = (take(self.workload.problem.X, rows) for rows in (self.train, *self.scored))
-        train, *scored = (part.to_numpy() if as_array else part for part in parts)
-        return Stage(train, tuple(scored))
+        return [part.to_numpy() if as_array else part for part in parts]
 
-    def _through(self, step: Estimator, stage: Stage) -> Stage:
+    def _through(self, step: Estimator, stage: Stage) -> list[Matrix]:
         y = self.workload.problem.y[self.train]
         with self.workload.fitting(step, self.train) as params:
             if hasattr(step, "fit_transform"):
@@ -146,4 +148,4 @@ class Split:
             else:
                 X = private(stage.train)
                 train = step.fit(X, y, **params).transform(X)
-        return Stage(train, tuple(step.transform(private(X)) for X in stage.scored))
+        return [train, *(step.transform(private(X)) for X in stage.scored)]

@@ -36,6 +36,8 @@ class Fold:
     X_test: Matrix
     """Under leave-one-out, X itself: each row is to be predicted from all the others."""
     begin: Begin
+    remember: Callable[[str, Callable[[], Floats]], Floats] = lambda name, make: make()
+    """Keeps an array that depends on `X` and `X_test` alone, for other groups of estimators."""
 
 
 Answers = Iterator[tuple[int, Estimator]]

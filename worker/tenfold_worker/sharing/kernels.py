@@ -12,6 +12,7 @@ from typing import Any
 
 import numpy as np
 from scipy.special import inv_boxcox
+from sklearn import config_context
 from sklearn.svm import SVR
 
 from tenfold_worker.sharing.base import (
@@ -27,18 +28,22 @@ from tenfold_worker.sharing.base import (
     with_params,
 )
 
-_MOST_ENTRIES = 2**25
-"""In the training and test matrices together: 256 MiB."""
+_MOST_ENTRIES = 2**24
+"""Of the kernel for training and test rows: 128 MiB, and as much again for its input."""
 _FEWEST_MEMBERS = 3
 _ALWAYS_PAYS = 1_000
 """Up to this many rows, libsvm computes most of the matrix in every fit anyway."""
 _BLOCK = 2**15
-"""Differences between rows are made this many numbers at a time, to stay in the CPU's cache."""
+"""Distances are worked out this many numbers at a time, to stay in the CPU's cache."""
 
 
 def kernel_matrix(estimators: Sequence[Estimator], fold: Fold) -> Answers:
     """Shares the kernel among the values of `C` of SVC, and of `C` and `epsilon` of SVR."""
-    members = [member for member, e in enumerate(estimators) if is_size(e.C) and e.C > 0]
+    members = [
+        member
+        for member, each in enumerate(estimators)
+        if is_size(each.C) and each.C > 0 and is_size(each.epsilon)
+    ]
     X, X_test = dense_doubles(fold.X), dense_doubles(fold.X_test)
     if len(members) < _FEWEST_MEMBERS or X is None or X_test is None:
         return
@@ -57,17 +62,25 @@ def kernel_matrix(estimators: Sequence[Estimator], fold: Fold) -> Answers:
             return
 
     fold.begin(members, fits=0)
-    train, test = _matrices(first, X, X_test)
+    products = _distances if first.kernel == "rbf" else _products
+    pairs = fold.remember(products.__name__, partial(products, X, X_test))
+    train, test = np.split(_kernel(first, X, pairs), [len(X)])
+    if not np.isfinite(test).all():
+        return
     for member in members:
         fold.begin([member])
         model = with_params(estimators[member], kernel="precomputed")
-        model.fit(train, fold.y, **fold.fit_params)
+        # The first fit checks all that they have in common, and the rest is checked above.
+        checked = member != members[0]
+        with config_context(assume_finite=checked, skip_parameter_validation=checked):
+            model.fit(train, fold.y, **fold.fit_params)
         methods = {m: partial(_call, getattr(model, m), test) for m in METHODS if hasattr(model, m)}
         yield member, stand_in(model, **methods)
 
 
 def _call(method: Any, kernel: Floats, _: Matrix) -> Any:
-    return method(kernel)
+    with config_context(assume_finite=True):
+        return method(kernel)
 
 
 def _applies(estimator: Estimator, fold: Fold, X: Floats, X_test: Floats) -> bool:
@@ -84,47 +97,50 @@ def _applies(estimator: Estimator, fold: Fold, X: Floats, X_test: Floats) -> boo
     )
 
 
-def _matrices(estimator: Estimator, X: Floats, X_test: Floats) -> tuple[Floats, Floats]:
-    """The kernel among the training rows, and between the test and the training rows."""
+def _kernel(estimator: Estimator, X: Floats, pairs: Floats) -> Floats:
+    """The estimator's kernel, from the squared distances (for `rbf`) or products of the rows."""
     gamma = estimator.gamma
     if gamma == "scale":
         variance = X.var()
         gamma = 1.0 / (X.shape[1] * variance) if variance else 1.0
     elif gamma == "auto":
         gamma = 1.0 / X.shape[1]
+    if estimator.kernel == "linear":
+        return pairs
+    kernel: Floats = float(gamma) * pairs
     if estimator.kernel == "rbf":
-        # libsvm expands the square when it trains, and subtracts the rows when it predicts.
-        return _exp(-gamma, _expanded_distances(X)), _exp(-gamma, _distances(X_test, X))
-    train, test = np.vecdot(X[:, None], X), np.vecdot(X_test[:, None], X)
-    if estimator.kernel == "poly":
-        for matrix in (train, test):
-            for row in matrix:
-                row[:] = _power(gamma * row + estimator.coef0, estimator.degree)
-    return train, test
+        return _exp(np.negative(kernel, out=kernel))
+    for row in kernel:
+        row[:] = _power(row + estimator.coef0, estimator.degree)
+    return kernel
 
 
-def _expanded_distances(X: Floats) -> Floats:
-    squares = np.vecdot(X, X)
-    distances = np.empty((len(X), len(X)))
-    step = max(1, _BLOCK // len(X))
+def _products(X: Floats, X_test: Floats) -> Floats:
+    """The dot product of each training row, and then each test row, with each training row."""
+    products: Floats = np.vecdot(np.vstack([X, X_test])[:, None], X)
+    return products
+
+
+def _distances(X: Floats, X_test: Floats) -> Floats:
+    """Squared distances, laid out as `_products`.
+
+    libsvm expands the square when it trains, and subtracts the rows when it predicts.
+    """
+    distances = np.empty((len(X) + len(X_test), len(X)))
+    train, test = np.split(distances, [len(X)])
+    squares, step = np.vecdot(X, X), max(1, _BLOCK // len(X))
     for start in range(0, len(X), step):
         rows = slice(start, start + step)
-        distances[rows] = squares[rows, None] + squares - 2 * np.vecdot(X[rows, None], X)
-    return distances
-
-
-def _distances(X_test: Floats, X: Floats) -> Floats:
-    distances = np.empty((len(X_test), len(X)))
+        train[rows] = squares[rows, None] + squares - 2 * np.vecdot(X[rows, None], X)
     step = max(1, _BLOCK // X.size)
     for start in range(0, len(X_test), step):
         differences = X_test[start : start + step, None] - X
-        distances[start : start + step] = np.vecdot(differences, differences)
+        test[start : start + step] = np.vecdot(differences, differences)
     return distances
 
 
-def _exp(factor: float, values: Floats) -> Floats:
-    """exp(factor * values), in place. numpy has its own `exp` on some CPUs; this one is C's."""
-    values *= factor
+def _exp(values: Floats) -> Floats:
+    """In place. numpy has its own `exp` on some CPUs; this Box-Cox inverse calls C's."""
     inv_boxcox(values, 0.0, out=values)
     return values
 
@@ -145,6 +161,7 @@ def _agrees_with_libsvm(kernel: str, columns: int) -> bool:
     rng = np.random.default_rng(0)
     (X, X_test), y = rng.normal(size=(2, 24, columns)), rng.normal(size=24)
     model = SVR(kernel=kernel, gamma="auto", coef0=0.3, epsilon=0.0, max_iter=200)
-    train, test = _matrices(model, X, X_test)
+    pairs = (_distances if kernel == "rbf" else _products)(X, X_test)
+    train, test = np.split(_kernel(model, X, pairs), [len(X)])
     shared = with_params(model, kernel="precomputed").fit(train, y).predict(test)
     return np.array_equal(shared, model.fit(X, y).predict(X_test))

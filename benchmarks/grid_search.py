@@ -1,0 +1,305 @@
+"""Tenfold against GridSearchCV on the same grids, folds and two cores, with the same scores.
+
+    python -m benchmarks.grid_search [WORK ...] [--repeats N] [--no-cold]
+
+Warm: a running `tenfold serve --workers 2`, from the study's creation to its result, against
+GridSearchCV(n_jobs=2) with its pool started. Cold: `tenfold run` against a script, each a new
+process. Both sides refit the winner. Every repeat shuffles the table's rows anew, so that no
+worker can have the table, its folds or a fitted prefix from an earlier one.
+"""
+
+import argparse
+import io
+import json
+import os
+import pickle
+import pkgutil
+import secrets
+import socket
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import httpx
+import numpy as np
+import pandas as pd
+from sklearn import datasets
+from sklearn.model_selection import (
+    GridSearchCV,
+    KFold,
+    LeaveOneOut,
+    StratifiedKFold,
+    cross_val_score,
+)
+from sklearn.pipeline import Pipeline
+
+WORKERS = 2
+TOLERANCE = 1e-6
+TENFOLD = str(Path(sys.executable).with_name("tenfold"))
+
+
+@dataclass(frozen=True)
+class Work:
+    """One grid search, which both sides are built from."""
+
+    title: str
+    goal: float
+    load: Callable[..., Any]
+    steps: dict[str, tuple[str, dict[str, Any]]]
+    grid: dict[str, list[Any]]
+    metric: str
+    cv: dict[str, Any]
+    outer_cv: dict[str, Any] | None = None
+
+    def table(self, seed: int) -> pd.DataFrame:
+        frame: pd.DataFrame = self.load(as_frame=True).frame
+        return frame.sample(frac=1, random_state=seed, ignore_index=True)
+
+    def study(self, dataset: str) -> dict[str, Any]:
+        steps = [{"name": n, "class": path, "params": p} for n, (path, p) in self.steps.items()]
+        space = {name: {"type": "categorical", "choices": v} for name, v in self.grid.items()}
+        return {
+            "data": {"dataset": dataset, "target": "target"},
+            "models": {"model": {"steps": steps, "space": space}},
+            "cv": self.cv,
+            "outer_cv": self.outer_cv or "none",
+            "metric": self.metric,
+            "sampler": "grid",
+        }
+
+    def search(self) -> GridSearchCV:
+        steps = [(n, pkgutil.resolve_name(path)(**p)) for n, (path, p) in self.steps.items()]
+        cv = splitter(self.cv)
+        return GridSearchCV(Pipeline(steps), self.grid, scoring=self.metric, cv=cv, n_jobs=WORKERS)
+
+
+def splitter(cv: dict[str, Any]) -> Any:
+    if cv["type"] == "loo":
+        return LeaveOneOut()
+    cls = StratifiedKFold if cv["type"] == "stratified" else KFold
+    return cls(cv["folds"], shuffle=True, random_state=cv["seed"])
+
+
+SCALER: tuple[str, dict[str, Any]] = ("sklearn.preprocessing.StandardScaler", {})
+FIVE_FOLDS = {"type": "kfold", "folds": 5, "seed": 0}
+WORKS = {
+    "svm": Work(
+        "The nested SVM example",
+        2,
+        datasets.load_breast_cancer,
+        {"scaler": SCALER, "svm": ("sklearn.svm.SVC", {"kernel": "rbf"})},
+        {"svm__C": np.logspace(-2, 3, 6).tolist(), "svm__gamma": np.logspace(-3, 1, 5).tolist()},
+        "roc_auc",
+        {"type": "stratified", "folds": 3, "seed": 0},
+        {"type": "stratified", "folds": 5, "seed": 1},
+    ),
+    "knn": Work(
+        "Scaler, PCA, k-NN on digits",
+        10,
+        datasets.load_digits,
+        {
+            "scaler": SCALER,
+            "pca": ("sklearn.decomposition.PCA", {"random_state": 0}),
+            "knn": ("sklearn.neighbors.KNeighborsClassifier", {}),
+        },
+        {
+            "pca__n_components": [10, 20, 40],
+            "knn__n_neighbors": list(range(1, 16)),
+            "knn__weights": ["uniform", "distance"],
+        },
+        "accuracy",
+        FIVE_FOLDS | {"type": "stratified"},
+    ),
+    "boosting": Work(
+        "Gradient boosting on diabetes",
+        2.5,
+        datasets.load_diabetes,
+        {"trees": ("sklearn.ensemble.GradientBoostingRegressor", {"random_state": 0})},
+        {"trees__n_estimators": list(range(25, 201, 25)), "trees__max_depth": [2, 3]},
+        "r2",
+        FIVE_FOLDS,
+    ),
+    "loo": Work(
+        "Leave-one-out ridge on diabetes",
+        15,
+        datasets.load_diabetes,
+        {"ridge": ("sklearn.linear_model.Ridge", {})},
+        {"ridge__alpha": np.logspace(-4, 1, 6).tolist()},
+        "neg_mean_squared_error",
+        {"type": "loo"},
+    ),
+    "unshared": Work(
+        "Nothing to share: forests on diabetes",
+        0.9,
+        datasets.load_diabetes,
+        {"trees": ("sklearn.ensemble.RandomForestRegressor", {"random_state": 0})},
+        {"trees__min_samples_leaf": [1, 2, 4, 8], "trees__max_features": [0.3, 0.6, 1.0]},
+        "r2",
+        FIVE_FOLDS,
+    ),
+}
+
+COLD_SCRIPT = """
+import json, pickle, sys
+import pandas as pd
+from sklearn.model_selection import cross_val_score
+
+frame = pd.read_parquet("table.parquet")
+X, y = frame.drop(columns="target").to_numpy(), frame["target"].to_numpy()
+search, outer = pickle.load(sys.stdin.buffer)
+outer_scores = cross_val_score(search, X, y, cv=outer).tolist() if outer else []
+print(json.dumps([search.fit(X, y).best_score_, *outer_scores]))
+"""
+
+
+def check(ours: list[float], theirs: list[float]) -> None:
+    np.testing.assert_allclose(ours, theirs, rtol=0, atol=TOLERANCE, err_msg="the scores differ")
+
+
+def outer_scores(work: Work, result: dict[str, Any]) -> list[float]:
+    return list(result["estimate"]["fold_scores"]) if work.outer_cv else []
+
+
+def environment(home: str, **settings: str) -> dict[str, str]:
+    inherited = {k: v for k, v in os.environ.items() if not k.startswith("TENFOLD_")}
+    return {**inherited, "TENFOLD_HOME": home, **settings}
+
+
+@contextmanager
+def server() -> Iterator[httpx.Client]:
+    """A client of a new `tenfold serve` on a free loopback port."""
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        port = probe.getsockname()[1]
+    token, url = secrets.token_urlsafe(32), f"http://127.0.0.1:{port}"
+    command = [TENFOLD, "serve", "--port", str(port), "--workers", str(WORKERS)]
+    with (
+        tempfile.TemporaryDirectory() as home,
+        Path(home, "log").open("wb") as log,
+        subprocess.Popen(
+            command, env=environment(home, TENFOLD_TOKEN=token), stdout=log, stderr=log
+        ) as process,
+        httpx.Client(
+            base_url=f"{url}/v1",
+            headers={"Authorization": f"Bearer {token}"},
+            timeout=120,
+            trust_env=False,
+        ) as client,
+    ):
+        try:
+            while process.poll() is None:
+                with suppress(httpx.TransportError):
+                    if client.get(f"{url}/healthz").is_success:
+                        break
+                time.sleep(0.1)
+            else:
+                sys.exit(f"The server did not start:\n{Path(home, 'log').read_text()}")
+            yield client
+        finally:
+            process.terminate()
+
+
+def reply(response: httpx.Response) -> Any:
+    if not response.is_success:
+        sys.exit(f"{response.request.url}: {response.text}")
+    return response.json()
+
+
+def warm(work: Work, frame: pd.DataFrame, client: httpx.Client) -> tuple[float, float, int]:
+    """Seconds for GridSearchCV and for Tenfold, and Tenfold's fits."""
+    X, y = frame.drop(columns="target").to_numpy(), frame["target"].to_numpy()
+    search, start = work.search(), time.perf_counter()
+    outer = cross_val_score(search, X, y, cv=splitter(work.outer_cv)) if work.outer_cv else []
+    search.fit(X, y)
+    theirs = time.perf_counter() - start
+
+    frame.to_parquet(table := io.BytesIO())
+    dataset = reply(client.post("/datasets?filename=table.parquet", content=table.getvalue()))
+    start = time.perf_counter()
+    study = reply(client.post("/studies", json=work.study(dataset["id"])))
+    path = f"/studies/{study['name']}"
+    while study["state"] == "running":
+        time.sleep(0.02)
+        study = reply(client.get(path))
+    if study["state"] != "complete":
+        sys.exit(f"{work.title}: {study['reason']}")
+    result = reply(client.get(f"{path}/result"))
+    ours = time.perf_counter() - start
+
+    trials = reply(client.get(f"{path}/trials?page_size=1000"))["trials"]
+    values = {tuple(t["params"][name] for name in work.grid): t["value"] for t in trials}
+    points = [tuple(p[name] for name in work.grid) for p in search.cv_results_["params"]]
+    check([values[point] for point in points], search.cv_results_["mean_test_score"])
+    check([result["best"]["value"], *outer_scores(work, result)], [search.best_score_, *outer])
+    return theirs, ours, result["fits"]
+
+
+def cold(work: Work, frame: pd.DataFrame) -> tuple[float, float, int]:
+    """Seconds for a script and for `tenfold run`, and Tenfold's fits."""
+    with tempfile.TemporaryDirectory() as home:
+
+        def timed(command: list[str], given: bytes = b"") -> tuple[float, Any]:
+            start = time.perf_counter()
+            done = subprocess.run(
+                command, input=given, cwd=home, env=environment(home), capture_output=True
+            )
+            seconds = time.perf_counter() - start
+            if done.returncode:
+                sys.exit(done.stderr.decode())
+            return seconds, json.loads(done.stdout)
+
+        frame.to_parquet(Path(home, "table.parquet"))
+        Path(home, "study.yaml").write_text(json.dumps(work.study("table.parquet")))
+        search = pickle.dumps((work.search(), work.outer_cv and splitter(work.outer_cv)))
+        theirs, scores = timed([sys.executable, "-c", COLD_SCRIPT], search)
+        ours, result = timed([TENFOLD, "run", "study.yaml", "--workers", str(WORKERS), "--json"])
+    check([result["best"]["value"], *outer_scores(work, result)], scores)
+    return theirs, ours, result["fits"]
+
+
+def show(title: str, runs: list[tuple[float, float, int]], goal: float | None = None) -> None:
+    theirs, ours, fits = (statistics.median(column) for column in zip(*runs, strict=True))
+    ratios = [peer / own for peer, own, _ in runs]
+    ratio = statistics.median(ratios)
+    verdict = "" if goal is None else f"  goal {goal:g}×: {'met' if ratio >= goal else 'MISSED'}"
+    print(
+        f"{title:<40}{theirs:8.2f} s{ours:8.2f} s{fits:6.0f}{ratio:7.2f}×"
+        f" ({min(ratios):.2f} to {max(ratios):.2f}){verdict}",
+        flush=True,
+    )
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description="Tenfold against GridSearchCV.")
+    parser.add_argument("works", nargs="*", metavar="WORK", help=f"any of {', '.join(WORKS)}")
+    parser.add_argument("--repeats", type=int, default=3)
+    parser.add_argument("--cold", action=argparse.BooleanOptionalAction, default=True)
+    options = parser.parse_args()
+    if options.repeats < 1 or not WORKS.keys() >= set(options.works):
+        parser.error(f"give at least one repeat, and works from {', '.join(WORKS)}")
+    works = [WORKS[name] for name in options.works or WORKS]
+    seeds = range(1, options.repeats + 1)
+    heading = f"{'peer':>10}{'Tenfold':>10}{'fits':>6}{'ratio':>8} (range)"
+
+    print(f"{'Warm, median of ' + str(options.repeats):<40}{heading}")
+    with server() as client:
+        for position, work in enumerate(works):
+            # Works may have a table in common, so each takes its own shuffles.
+            tables = [work.table(1000 * position + seed) for seed in (0, *seeds)]
+            runs = [warm(work, table, client) for table in tables]
+            show(work.title, runs[1:], work.goal)  # the first starts the pool and imports classes
+    if options.cold:
+        print(f"\n{'Cold, median of ' + str(options.repeats):<40}{heading}")
+        for work in works:
+            show(work.title, [cold(work, work.table(seed)) for seed in seeds])
+
+
+if __name__ == "__main__":
+    main()
