@@ -11,9 +11,13 @@ from tenfold.wire import Params, Reply
 Side = Literal["underfitting", "overfitting"]
 
 
-def score_text(score: float) -> str:
-    """A score as messages and reports show it: to four decimals, unless that hides or buries it."""
-    return f"{score:.4f}" if score == 0 or 1e-3 <= abs(score) < 1e12 else f"{score:.2e}"
+def score_text(score: float, beside: float = 0.0) -> str:
+    """A score as messages and reports show it: to four decimals, unless that hides or buries it.
+
+    A difference or deviation is shown like the score that it stands `beside`.
+    """
+    size = max(abs(score), abs(beside))
+    return f"{score:.4f}" if size == 0 or 1e-3 <= size < 1e7 else f"{score:.3e}"
 
 
 def value_text(value: JsonValue) -> str:
