@@ -118,12 +118,15 @@ def _check_size(text: str) -> None:
 
 def _explain(error: MarkedYAMLError, text: str) -> str:
     mark = error.problem_mark or error.context_mark
-    line = text.split("\n")[mark.line]
+    lines = text.split("\n")
     problem = str(error.problem)[:200]
     if isinstance(error, DuplicateKeyError):
         return f"line {mark.line + 1}: {problem.partition(' with value')[0]}. Keep one of the two."
-    if "\t" in line[: mark.column + 1]:
+    if "\t" in lines[mark.line][: mark.column + 1]:
         return f"line {mark.line + 1} has a tab. YAML needs spaces there."
+    for number in (mark.line, max(mark.line - 1, 0)):
+        if "\N{NO-BREAK SPACE}" in lines[number]:
+            return f"line {number + 1} has a no-break space. YAML needs a plain one there."
     if error.context and error.context_mark:
         problem += f" ({error.context} from line {error.context_mark.line + 1})"
     return f"line {mark.line + 1}: {problem}."

@@ -43,6 +43,7 @@ def test_the_dataset_is_relative_to_the_file(load, tmp_path):
         (SPACE + "seed: 1\nseed: 2\n", 'study.yaml: line 4: found duplicate key "seed"'),
         (SPACE + "budget:\n\ttrials: 3\n", "line 4 has a tab"),
         (SPACE + "budget: {trials: 3\n", "from line 3"),
+        ("name:\xa0a\n" + SPACE, "line 1 has a no-break space"),
         (SPACE + "samplr: tpe\n", "Did you mean 'sampler'"),
         (SPACE + "seed: !!python/name:os.getpid\n", "line 3: could not determine a constructor"),
         (SPACE + "seed: !!int x\n", "not valid YAML"),

@@ -65,6 +65,14 @@ def test_duplicates_that_share_a_group_or_come_by_chance_are_no_leak():
     assert leaks(pd.DataFrame(coarse, columns=["a", "b", "target"])) == []
 
 
+def test_rows_of_a_wide_table_that_agree_only_at_first_are_not_duplicates():
+    random = np.random.default_rng(0)
+    frame = pd.DataFrame(random.normal(size=(60, 110))).add_prefix("x").assign(target=[0, 1] * 30)
+    twice = pd.concat([frame, frame], ignore_index=True)
+    assert leaks(twice) == [("duplicates", None)]
+    assert leaks(twice.assign(last=random.normal(size=120))) == []
+
+
 def test_an_undeclared_group():
     random = np.random.default_rng(0)
     who = np.repeat(np.arange(60), 5)

@@ -4,12 +4,15 @@ from collections.abc import Callable
 from functools import wraps
 from inspect import Parameter, signature
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from tenfold.datasets import ReadOptions, TableInfo
-from tenfold.wire import parse
+from tenfold_app.commands.options import AsJson
+from tenfold_app.terminal import plain_console, printable
+
+if TYPE_CHECKING:
+    from tenfold.datasets import ReadOptions, TableInfo
 
 _FLAGS: dict[str, tuple[Any, str, str]] = {
     "encoding": (str, "NAME", "The text encoding, such as cp1252 or utf-16. By default utf-8."),
@@ -50,10 +53,13 @@ def with_read_options(command: Callable[..., None]) -> Callable[..., None]:
 
     @wraps(command)
     def with_flags(**arguments: Any) -> None:
+        from tenfold.datasets import ReadOptions
+        from tenfold.wire import parse
+
         given = {name: value for name in _FLAGS if (value := arguments.pop(name)) is not None}
         command(**arguments, read=parse(ReadOptions, given))
 
-    own = signature(command, eval_str=True)
+    own = signature(command)
     parameters = [*(each for each in own.parameters.values() if each.name != "read"), *flags]
     with_flags.__signature__ = own.replace(parameters=parameters)  # type: ignore[attr-defined]
     with_flags.__annotations__ = {each.name: each.annotation for each in parameters}
@@ -63,10 +69,8 @@ def with_read_options(command: Callable[..., None]) -> Callable[..., None]:
 @with_read_options
 def inspect(
     table: Annotated[Path, typer.Argument(help="A CSV, TSV, Parquet or xlsx file.")],
-    read: ReadOptions,
-    as_json: Annotated[
-        bool, typer.Option("--json", envvar="TENFOLD_JSON", help="Print the result as JSON.")
-    ] = False,
+    read: "ReadOptions",
+    as_json: AsJson = False,
 ) -> None:
     """Show how a table is read: its rows, columns, types and gaps."""
     from tenfold_ml.tables import read_table
@@ -78,15 +82,13 @@ def inspect(
         _print_info(info)
 
 
-def _print_info(info: TableInfo) -> None:
-    from rich.console import Console
+def _print_info(info: "TableInfo") -> None:
     from rich.table import Table
 
-    console = Console(markup=False, highlight=False, emoji=False)
+    console = plain_console()
 
-    def printable(text: str) -> str:
-        plain = "".join(each if each.isprintable() else ascii(each)[1:-1] for each in text)
-        return plain.encode(console.encoding, "backslashreplace").decode(console.encoding)
+    def shown(text: str) -> str:
+        return printable(text).encode(console.encoding, "backslashreplace").decode(console.encoding)
 
     columns = Table(box=None, pad_edge=False)
     columns.add_column("column", overflow="fold")
@@ -94,8 +96,8 @@ def _print_info(info: TableInfo) -> None:
     columns.add_column("gaps", justify="right")
     columns.add_column("distinct", justify="right")
     for each in info.columns:
-        columns.add_row(printable(each.name), each.type, f"{each.gaps:,}", f"{each.distinct:,}")
+        columns.add_row(shown(each.name), each.type, f"{each.gaps:,}", f"{each.distinct:,}")
     console.print(f"{info.rows:,} rows, {len(info.columns):,} columns\n")
     console.print(columns, "")
     for line in [*info.notes, f"digest {info.digest}"]:
-        console.print(printable(line), soft_wrap=True)
+        console.print(shown(line), soft_wrap=True)

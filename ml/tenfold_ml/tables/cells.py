@@ -33,7 +33,8 @@ class Cells:
 
 def option(name: str, value: object) -> str:
     """A read option as it is typed on a command line."""
-    return f"`--{name} {shlex.quote(str(value)[:80])}`"
+    text = str(value)[:80]
+    return f"`--{name} {shlex.quote(text) if text.isprintable() else repr(text)}`"
 
 
 def shown(value: object) -> str:

@@ -151,6 +151,9 @@ class ColumnReader:
         return None
 
     def _as_numbers(self, column: "_Distinct") -> Typed | None:
+        # The age bands 50- and 55-, or the labels (1) and (2), are not an accountant's losses.
+        if self.known is None and _all(column.texts, r"^(?:\d+-|\(\d+\))$"):
+            return None
         numbers = written_numbers(column.texts)
         bad = min(map(np.isnan, numbers.by_mark.values()), key=column.share)
         if bad.any():
