@@ -226,8 +226,7 @@ def warm(work: Work, frame: pd.DataFrame, client: httpx.Client) -> tuple[float, 
     study = reply(client.post("/studies", json=work.study(dataset["id"])))
     path = f"/studies/{study['name']}"
     while study["state"] == "running":
-        time.sleep(0.02)
-        study = reply(client.get(path))
+        study = reply(client.get(f"{path}?wait=10"))
     if study["state"] != "complete":
         sys.exit(f"{work.title}: {study['reason']}")
     result = reply(client.get(f"{path}/result"))

@@ -43,6 +43,19 @@ def test_a_refit_saves_the_pipeline_fitted_on_every_row_with_a_target(tmp_path):
     assert result.fits == 1
 
 
+def test_a_refit_carries_weights_to_steps_that_take_them_in_different_ways(tmp_path):
+    frame = table().assign(w=np.arange(60) % 3 + 1.0)
+    columns = [["scaled", {"class": SCALER["class"]}, ["a", "b"]]]
+    steps = [
+        step("pick", "compose.ColumnTransformer", transformers=columns),
+        step("boost", "ensemble.AdaBoostRegressor", n_estimators=2),
+    ]
+    study = make_study(tmp_path, frame, steps, data={"weights": "w"})
+    [result] = study.run([unit(purpose="refit")])
+    scaler = load_model(tmp_path / result.model_file)["pick"].named_transformers_["scaled"]
+    np.testing.assert_allclose(scaler.mean_, np.average(frame[["a", "b"]], 0, frame.w))
+
+
 def test_a_large_table_has_its_training_score_from_a_sample(tmp_path):
     frame = table(2 * TRAINING_SAMPLE).assign(a=lambda frame: frame.index + 0.5)
     study = make_study(tmp_path, frame, [step("witness", "tests.evaluation.spies.Witness")])

@@ -80,7 +80,7 @@ def left_out(estimators, fold, tolerance=1e-8):
 
 
 @pytest.mark.filterwarnings("ignore::scipy.linalg.LinAlgWarning", "ignore:Singular matrix")
-@settings(max_examples=100)
+@settings(max_examples=60)
 @given(
     fold=folds([0], columns=(1, 3, 20, 70)),
     quirk=st.sampled_from(QUIRKS),

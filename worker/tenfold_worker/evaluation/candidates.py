@@ -3,7 +3,7 @@
 import pickle
 from collections.abc import Hashable
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 from sklearn.base import BaseEstimator
 from sklearn.pipeline import Pipeline
@@ -50,7 +50,7 @@ class Candidate:
         """Without `share`, the estimator stays whole and is equal to no other."""
         if not share:
             return cls(unit, (), estimator, (), object(), takes_array=False)
-        *prefix, final = steps = _steps(estimator)
+        *prefix, final = steps = steps_of(estimator)
         axes = axes_of(type(final))
         rest = {name: value for name, value in _settings(final).items() if name not in axes}
         return cls(
@@ -65,7 +65,7 @@ class Candidate:
 
 def fingerprint(value: object) -> Hashable:
     """Equal only for settings that behave alike. Unlike `==`, it tells 1 from 1.0 and True."""
-    kind = type(value)
+    kind: Any = type(value)
     if kind in _SCALARS:
         return kind, value
     if type(value) is dict:
@@ -84,7 +84,7 @@ def _settings(estimator: Estimator) -> dict[str, object]:
     return getattr(estimator, "__dict__", {})
 
 
-def _steps(estimator: Estimator) -> list[Estimator]:
+def steps_of(estimator: Estimator) -> list[Estimator]:
     """A plain, well-formed pipeline's steps. Anything else is one step, and fits in its own way."""
     if type(estimator) is not Pipeline or estimator.transform_input or not estimator.steps:
         return [estimator]

@@ -18,6 +18,7 @@ from tenfold_ml.models import save_model
 from tenfold_ml.pipelines import build_pipeline, weighted
 from tenfold_ml.problem import Problem, make_problem
 from tenfold_ml.tables import load_table
+from tenfold_worker.evaluation.candidates import steps_of
 from tenfold_worker.evaluation.ledger import Ledger, OnFit
 from tenfold_worker.evaluation.stages import Cache, size_of, take
 from tenfold_worker.evaluation.units import Batch, training_sample, training_score
@@ -123,9 +124,14 @@ def _refit(
 ) -> UnitResult:
     problem, rows = workload.problem, workload.folds.inner(FINAL).rows
     model = workload.build(unit.params)
+    # Step by step, as on a fold, because each step may take its weights in another way.
+    *prefix, final = steps_of(model)
+    X = take(problem.X, rows)
+    for step in prefix:
+        ledger.begin([unit], fits=0)
+        X = workload.fit_transform(step, X, rows)
     ledger.begin([unit])
-    with workload.fitting(model, rows) as params:
-        model.fit(take(problem.X, rows), problem.y[rows], **params)
+    workload.fit(final, X, rows)
 
     ledger.begin([unit], fits=0)
     with tempfile.TemporaryDirectory(dir=inputs.scratch) as folder:

@@ -1,5 +1,6 @@
 """Fits candidates on one split, with as few fits as give exactly their own answers."""
 
+import copy
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from contextlib import suppress
@@ -75,7 +76,8 @@ def _alone(split: Split, stage: Stage, candidate: Candidate, ledger: Ledger) -> 
     ledger.begin([candidate.unit])
     scorer, (test, *training) = split.workload.scorer, stage.scored
     try:
-        model = split.fit(candidate.final, stage.train)
+        model = copy.deepcopy(candidate.final)
+        split.workload.fit(model, private(stage.train), split.train)
         responses = [scorer.respond(model, private(test))]
     except Exception as error:
         return error

@@ -104,13 +104,6 @@ class Split:
         """What the candidate's final step is given. Only steps not in the cache are fitted."""
         return self._after(len(candidate.prefix), candidate, before_fit)
 
-    def fit(self, estimator: Estimator, X: Matrix) -> Estimator:
-        """A copy of `estimator`, fitted on a copy of `X`, which holds the training rows."""
-        model = copy.deepcopy(estimator)
-        with self.workload.fitting(model, self.train) as params:
-            model.fit(private(X), self.workload.problem.y[self.train], **params)
-        return model
-
     def _after(self, steps: int, candidate: Candidate, before_fit: Callable[[], None]) -> Stage:
         as_array = candidate.takes_array and self._is_plain_numbers
         key = self.workload.key, self.key, as_array, candidate.prefix_key[:steps]
@@ -141,11 +134,5 @@ class Split:
         return [part.to_numpy() if as_array else part for part in parts]
 
     def _through(self, step: Estimator, stage: Stage) -> list[Matrix]:
-        y = self.workload.problem.y[self.train]
-        with self.workload.fitting(step, self.train) as params:
-            if hasattr(step, "fit_transform"):
-                train = step.fit_transform(private(stage.train), y, **params)
-            else:
-                X = private(stage.train)
-                train = step.fit(X, y, **params).transform(X)
+        train = self.workload.fit_transform(step, private(stage.train), self.train)
         return [train, *(step.transform(private(X)) for X in stage.scored)]

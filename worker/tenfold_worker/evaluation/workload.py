@@ -57,6 +57,19 @@ class Workload:
     prediction methods.
     """
 
+    def fit(self, step: Estimator, X: Matrix, rows: Rows) -> None:
+        """Fits a pipeline's last step on `X`, which holds these rows."""
+        with self.fitting(step, rows) as params:
+            step.fit(X, self.problem.y[rows], **params)
+
+    def fit_transform(self, step: Estimator, X: Matrix, rows: Rows) -> Matrix:
+        """Fits an earlier step as a Pipeline would, and gives its output."""
+        y = self.problem.y[rows]
+        with self.fitting(step, rows) as params:
+            if hasattr(step, "fit_transform"):
+                return step.fit_transform(X, y, **params)
+            return step.fit(X, y, **params).transform(X)
+
     def weights(self, rows: Rows) -> Floats | None:
         """The weights of these rows in a score."""
         return None if self.problem.weights is None else self.problem.weights[rows]
