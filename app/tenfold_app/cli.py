@@ -7,6 +7,11 @@ from typing import Annotated
 import typer
 
 from tenfold.errors import TenfoldError
+from tenfold_app.commands import studies, tokens
+from tenfold_app.commands.import_optuna import import_optuna
+from tenfold_app.commands.model import model
+from tenfold_app.commands.predict import predict
+from tenfold_app.commands.run import run
 from tenfold_app.commands.serve import serve
 from tenfold_app.commands.tables import inspect
 from tenfold_app.commands.worker import worker
@@ -20,7 +25,20 @@ app = typer.Typer(
 
 _COMMANDS: dict[str, list[tuple[Callable[..., None], str]]] = {
     "Choose a model": [
+        (run, "tenfold run visits.csv --target died --groups patient"),
         (inspect, "tenfold inspect visits.csv"),
+        (model, "tenfold model died-3f9a1c27be --output model.skops"),
+        (predict, "tenfold predict model.skops new_visits.csv > predictions.csv"),
+    ],
+    "Manage studies": [
+        (studies.list_studies, "tenfold list --state running"),
+        (studies.show, "tenfold show resnet"),
+        (studies.export, "tenfold export resnet --output trials.parquet"),
+        (studies.pause, "tenfold pause resnet --url http://api:8000"),
+        (studies.resume, "tenfold resume resnet --trials 200"),
+        (studies.cancel, "tenfold cancel resnet"),
+        (studies.delete, "tenfold delete resnet --yes"),
+        (import_optuna, "tenfold import-optuna sqlite:///optuna.db"),
     ],
     "Run a service": [
         (serve, "tenfold serve --port 8000"),
@@ -29,7 +47,14 @@ _COMMANDS: dict[str, list[tuple[Callable[..., None], str]]] = {
 }
 for panel, commands in _COMMANDS.items():
     for command, example in commands:
-        app.command(rich_help_panel=panel, epilog=f"Example: {example}")(command)
+        name = example.split()[1]
+        app.command(name, rich_help_panel=panel, epilog=f"Example: {example}")(command)
+app.add_typer(
+    tokens.app,
+    name="token",
+    rich_help_panel="Run a service",
+    epilog="Example: tenfold token create ci --role member",
+)
 
 
 def _print_version(asked: bool) -> None:

@@ -24,8 +24,6 @@ class LocalWorkers:
     processes: int
     allow: Sequence[str] = ()
     memory_limit: int | None = None
-    study: str | None = None
-    """Take this study's jobs only."""
 
 
 @dataclass(frozen=True)

@@ -112,6 +112,8 @@ class Claim(Reply):
 
     assignment: Assignment | None = None
     """None if there is nothing for this worker: the job is taken, done, or for other versions."""
+    declined: bool = False
+    """The job is for other library versions, and has been announced again."""
 
 
 class JobReport(Request):

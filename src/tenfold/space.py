@@ -207,7 +207,13 @@ def _with_checked_conditions(name: str, space: dict[str, Parameter]) -> Paramete
             when[parent] = [space[parent].checked(value) for value in values]
         except ValueError as error:
             raise ValueError(f"{name}.when.{parent}: {error}") from None
-    return type(parameter)(**{**dict(parameter), "when": when}) if when else parameter
+    return conditioned(parameter, when) if when else parameter
+
+
+def conditioned(parameter: Parameter, when: Mapping[str, list[Any]]) -> Parameter:
+    """The parameter under other conditions."""
+    fields = {name: getattr(parameter, name) for name in type(parameter).model_fields}
+    return type(parameter).model_validate(fields | {"when": when})
 
 
 Space = Annotated[

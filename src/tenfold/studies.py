@@ -66,6 +66,8 @@ class StudyInfo(StudySummary):
     """The library versions of its first worker."""
     notice: str | None
     """Something that holds the study up, such as having no live worker."""
+    blocked_by_versions: bool
+    """Every live worker has other library versions than the study, so none may work on it."""
 
 
 class StudyPage(Reply):

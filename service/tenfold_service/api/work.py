@@ -43,7 +43,6 @@ def dismiss_worker(request: Request, id: str) -> None:
 async def claim_next_job(
     request: Request,
     worker: WorkerInfo,
-    study: str | None = None,
     wait: Annotated[float, Query(ge=0, le=10)] = 0,
 ) -> Response:
     """Lease the next job, waiting up to `wait` seconds for one. For workers without Redis."""
@@ -51,7 +50,7 @@ async def claim_next_job(
 
     async def claimed() -> bool:
         nonlocal claim
-        claim = await run_in_threadpool(leasing.claim_next, service, worker, study or None)
+        claim = await run_in_threadpool(leasing.claim_next, service, worker)
         return claim.assignment is not None
 
     await wait_until(request, service.signals.job_queued, wait, claimed)

@@ -29,16 +29,20 @@ def claim(service: Service, job: str, worker: WorkerInfo) -> Claim:
     """Lease this job, if it is still to be had."""
     with service.database.write() as connection:
         offer = jobs.offer(connection, job)
+        declined = offer is not None and bool(differences(offer.versions, worker.versions))
         assignment = _assign(service, connection, offer, worker) if offer else None
+    if declined and offer and offer.queued:
+        service.scheduler.announce([job])
+        return Claim(declined=True)
     return _claimed(service, assignment)
 
 
-def claim_next(service: Service, worker: WorkerInfo, study: str | None) -> Claim:
-    """Lease the oldest queued job, of any study or of this one."""
+def claim_next(service: Service, worker: WorkerInfo) -> Claim:
+    """Lease the oldest queued job of the studies that this server keeps going."""
     with service.database.read() as connection:
-        offers = jobs.offers(connection, worker.id, study)
+        offers = jobs.offers(connection, worker.id)
     for offer in offers:
-        if not differences(offer.versions, worker.versions):
+        if service.scheduler.keeps(offer.name) and not differences(offer.versions, worker.versions):
             with service.database.write() as connection:
                 assignment = _assign(service, connection, offer, worker)
             if assignment:

@@ -73,6 +73,10 @@ class Scheduler:
                 self._again[name] = False
                 self._pool.submit(self._run, name)
 
+    def keeps(self, name: str) -> bool:
+        """Whether this server keeps that study going."""
+        return self._adopted is None or name in self._adopted
+
     def _run(self, name: str) -> None:
         again = False
         try:
@@ -99,7 +103,7 @@ class Scheduler:
                 self._signals.study_stopped.notify()
             if not isinstance(study, CrossValidatedStudy):
                 return False
-            self._announce(study.jobs.new)
+            self.announce(study.jobs.new)
             return study.think()
 
     def _give_up(self, name: str, error: Exception) -> None:
@@ -113,7 +117,8 @@ class Scheduler:
         except Exception:
             log.exception("The study could not be stopped", extra={"study": name})
 
-    def _announce(self, new: Sequence[str]) -> None:
+    def announce(self, new: Sequence[str]) -> None:
+        """Tell workers of jobs that are queued in SQL."""
         if new:
             self._signals.job_queued.notify(len(new))
             if self._redis:
@@ -154,8 +159,7 @@ class Scheduler:
                 expired = jobs.expire(connection, job, now)
             if expired:
                 log.warning("A lease ran out", extra={"job": job, "worker": worker})
-                self._announce([job])
-        for name in due:
-            if self._adopted is None or name in self._adopted:
-                self.wake(name)
+                self.announce([job])
+        for name in filter(self.keeps, due):
+            self.wake(name)
         self._ledger.forget_idle()

@@ -29,7 +29,12 @@ _OF_STUDY = select(jobs.c.id, _QUEUED.label("queued"), jobs.c.losses, jobs.c.tro
     jobs.c.study_id == bindparam("study")
 )
 _OFFERS = select(
-    jobs.c.id, jobs.c.study_id, jobs.c.losses, studies.c.name, studies.c.versions
+    jobs.c.id,
+    jobs.c.study_id,
+    _QUEUED.label("queued"),
+    jobs.c.losses,
+    studies.c.name,
+    studies.c.versions,
 ).join(studies)
 _OFFER = _OFFERS.where(jobs.c.id == bindparam("job"))
 # What the worker holds already comes first: it is asking again because a reply was lost.
@@ -76,10 +81,9 @@ def offer(connection: Connection, job: str) -> AnyRow | None:
     return connection.execute(_OFFER, {"job": job}).first()
 
 
-def offers(connection: Connection, worker: str, study: str | None) -> Sequence[AnyRow]:
+def offers(connection: Connection, worker: str) -> Sequence[AnyRow]:
     """The jobs that a worker might take, in the order to try them."""
-    query = _OPEN_TO if study is None else _OPEN_TO.where(studies.c.name == study)
-    return connection.execute(query, {"holder": worker}).all()
+    return connection.execute(_OPEN_TO, {"holder": worker}).all()
 
 
 def take(connection: Connection, job: str, worker: str, until: float) -> list[Any] | None:

@@ -82,10 +82,12 @@ def get_study(database: Database, name: str) -> StudyInfo:
     """One study in full."""
     with database.read() as connection:
         row = studies.get(connection, name)
-        notice = None
+        notice, blocked = None, False
         if row.plan is not None and (row.state == "running" or row.refits):
-            notice = worker_notice(row.versions, jobs.alive_versions(connection, time.time()))
-    full = {"spec": row.spec, "plan": row.plan, "versions": row.versions or {}, "notice": notice}
+            alive = jobs.alive_versions(connection, time.time())
+            notice, blocked = worker_notice(name, row.versions, alive)
+    full = {"spec": row.spec, "plan": row.plan, "versions": row.versions or {}}
+    full |= {"notice": notice, "blocked_by_versions": blocked}
     return StudyInfo.model_validate(dict(study_summary(row)) | full)
 
 

@@ -14,17 +14,19 @@ def differences(study: Versions | None, worker: Versions) -> list[str]:
     ]
 
 
-def worker_notice(study: Versions | None, alive: Sequence[Versions]) -> str | None:
-    """What a study that has work to do should say about the live workers."""
+def worker_notice(
+    name: str, study: Versions | None, alive: Sequence[Versions]
+) -> tuple[str | None, bool]:
+    """What a study with work to do should say of the live workers; and if all are kept out."""
     if not alive:
-        return "No worker is alive, so nothing is running. Start one with `tenfold worker`."
+        return "No worker is alive, so nothing is running. Start one with `tenfold worker`.", False
     apart = [found for worker in alive if (found := differences(study, worker))]
     if not apart:
-        return None
+        return None, False
     notice = (
         f"{len(apart)} of {len(alive)} workers are kept out of this study, "
         f"because they have {', '.join(apart[0])}."
     )
-    if len(apart) == len(alive):
-        notice += " Start a worker that matches, or use `tenfold resume --mix-versions`."
-    return notice
+    if len(apart) < len(alive):
+        return notice, False
+    return f"{notice} Start one that matches, or use `tenfold resume {name} --mix-versions`.", True

@@ -8,6 +8,7 @@ from datetime import UTC, datetime
 from tenfold.errors import Conflict, InvalidInput
 from tenfold.space import check_params
 from tenfold.trials import AddedTrials, NewTrial, NewTrials
+from tenfold.wire import canonical
 from tenfold_service.storage.records import StepValue, Trial
 from tenfold_service.studies.ask_tell.reporting import annotate, failure_of
 from tenfold_service.studies.ask_tell.study import AskTellStudy, as_ask_tell
@@ -20,24 +21,29 @@ def add_trials(ledger: Ledger, name: str, batch: NewTrials, key: str | None) -> 
     with ledger.edit(name) as (live, connection):
         study, now = as_ask_tell(live), time.time()
         known = study.final.trials
-        new: list[tuple[Trial, NewTrial]] = []
+        staged: dict[int, tuple[Trial, NewTrial]] = {}
         numbers: list[int] = []
         in_batch: dict[str, int] = {}
+        fresh = 0
         for index, given in enumerate(batch.trials):
             added_key = _added_key(given, key, index)
             number = study.added.get(added_key or "", in_batch.get(added_key or ""))
-            if number is None:
-                number = len(known) + len(new)
-                try:
-                    new.append((_trial(study, given, number, added_key, now), given))
-                except InvalidInput as error:
-                    raise InvalidInput(f"trials.{index}: {error}") from None
-                if added_key:
-                    in_batch[added_key] = number
+            try:
+                if number is None:
+                    number, fresh = len(known) + fresh, fresh + 1
+                    staged[number] = _trial(study, given, number, added_key, now), given
+                elif number not in staged and known[number].is_open and not known[number].attempt:
+                    result = _trial(study, given, number, added_key, now)
+                    if not result.is_open and _same_params(result, known[number]):
+                        staged[number] = result, given
+            except InvalidInput as error:
+                raise InvalidInput(f"trials.{index}: {error}") from None
+            if added_key:
+                in_batch[added_key] = number
             numbers.append(number)
-        if any(trial.is_open for trial, _ in new):
-            _check_room(study, len(new), now)
-        for trial, given in new:
+        if any(trial.is_open for trial, _ in staged.values()):
+            _check_room(study, fresh, now)
+        for trial, given in staged.values():
             study.save(trial)
             for step, value in _curve(given).items():
                 study.save_step(StepValue(0, trial.number, trial.attempt, step, value))
@@ -51,12 +57,17 @@ def _added_key(given: NewTrial, request_key: str | None, index: int) -> str | No
     return request_key and f"{request_key}.{index}"
 
 
+def _same_params(one: Trial, other: Trial) -> bool:
+    return canonical(one.params) == canonical(other.params)
+
+
 def _curve(given: NewTrial) -> dict[int, float]:
     return {step: value for step, value in given.curve if math.isfinite(value)}
 
 
 def _trial(study: AskTellStudy, given: NewTrial, number: int, key: str | None, now: float) -> Trial:
-    trial = Trial(0, number, check_params(study.space, given.params), now, added_key=key)
+    params = given.params if given.as_is else check_params(study.space, given.params)
+    trial = Trial(0, number, params, now, added_key=key)
     annotate(trial, given)
     finished_at = _timestamp(given.finished_at) or now
     if failure := failure_of(given):
@@ -67,8 +78,9 @@ def _trial(study: AskTellStudy, given: NewTrial, number: int, key: str | None, n
     elif given.value is not None:
         trial.end("complete", finished_at)
         trial.value = given.value
-    elif given.curve:
-        raise InvalidInput("a `curve` needs a `value`, an `error` or `pruned`")
+    elif given.curve or given.as_is:
+        field = "a `curve`" if given.curve else "`as_is`"
+        raise InvalidInput(f"{field} needs a `value`, an `error` or `pruned`")
     else:
         return trial
     trial.attempt, trial.started_at = 1, _timestamp(given.started_at)

@@ -17,7 +17,7 @@ _CAUTIOUS_WINDOW = 32
 class Question(NamedTuple):
     """What to ask a sampler."""
 
-    count: int
+    trials: int
     horizon: int
     """Trials from this number on look pending."""
 
@@ -78,7 +78,7 @@ class Proposer:
     def ask(self, question: Question) -> None:
         """Run the sampler, which may be slow."""
         history = self.search.history(question.horizon)
-        proposal = self.search.sampler.propose(history, question.count)
+        proposal = self.search.sampler.propose(history, question.trials)
         self.answer = Answer(len(history.trials), question.horizon, proposal)
 
     def take_answer(self) -> Proposal | None:

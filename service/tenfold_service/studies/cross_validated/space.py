@@ -4,7 +4,7 @@ Two families may each have a parameter of the same name, so the sampler's names 
 """
 
 from tenfold.plan import Plan
-from tenfold.space import CategoricalParameter, Parameter, Space
+from tenfold.space import CategoricalParameter, Parameter, Space, conditioned
 from tenfold.wire import Params
 
 
@@ -16,10 +16,7 @@ def joint_space(plan: Plan) -> Space:
     for family, model in plan.models.items():
         for name, parameter in model.space.items():
             when = {f"{family}/{parent}": values for parent, values in parameter.when.items()}
-            fields = {field: getattr(parameter, field) for field in type(parameter).model_fields}
-            space[f"{family}/{name}"] = type(parameter).model_construct(
-                **fields | {"when": when or {"model": [family]}}
-            )
+            space[f"{family}/{name}"] = conditioned(parameter, when or {"model": [family]})
     return space
 
 

@@ -9,7 +9,7 @@ from functools import cached_property
 from sqlalchemy import Connection
 
 from tenfold.errors import Conflict
-from tenfold.jobs import Evidence, Unit, UnitKey
+from tenfold.jobs import Evidence, Purpose, Unit, UnitKey
 from tenfold.plan import FINAL, Plan
 from tenfold.result import Result
 from tenfold.spec import StudySpec
@@ -132,7 +132,7 @@ class CrossValidatedStudy(LiveStudy):
             reached = self.final.trials[key.trial].step or 0
             return (key.fold + 1 if stages.by_folds else key.step or stages.max_step) <= reached
 
-        purpose = "outer" if self.plan.outer_cv else "search"
+        purpose: Purpose = "outer" if self.plan.outer_cv else "search"
         stored = units.predictions(connection, self.id, purpose, self.plan.metric)
         return self.finale.evidence(stored, was_judged)
 
@@ -163,7 +163,7 @@ class CrossValidatedStudy(LiveStudy):
             self._supply(search, math.ceil(workers / len(unfinished[:at_once])), now)
         # The search that is furthest behind comes first.
         self._questions.sort(key=lambda asked: len(asked[0].search.trials))
-        ending = ("failed", self._fatal) if self._fatal else None
+        ending: Ending | None = ("failed", self._fatal) if self._fatal else None
         for search in self.searches:
             ending = ending or self.too_many_failures(search) or self._lacks_winner(search, now)
         closed = {search.index for search in self.searches if self._has_winner(search, now)}

@@ -1,0 +1,91 @@
+"""`tenfold run`."""
+
+import signal
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from tenfold_app.commands.options import Allow, AsJson, MemoryLimit, Url
+from tenfold_app.commands.tables import with_read_options
+from tenfold_app.commands.worker import parse_memory_limit
+
+if TYPE_CHECKING:
+    from tenfold.datasets import ReadOptions
+
+
+def _flag(name: str, metavar: str, explanation: str, **more: Any) -> Any:
+    return typer.Option(
+        envvar=f"TENFOLD_{name}",
+        metavar=metavar,
+        help=explanation,
+        rich_help_panel="The study",
+        **more,
+    )
+
+
+@with_read_options
+def run(
+    file: Annotated[Path, typer.Argument(help="A study file, or a table with --target.")],
+    read: "ReadOptions",
+    target: Annotated[str | None, _flag("TARGET", "COLUMN", "What to predict.")] = None,
+    groups: Annotated[
+        str | None, _flag("GROUPS", "COLUMN", "Rows with the same value stay in one fold.")
+    ] = None,
+    time: Annotated[
+        str | None, _flag("TIME", "COLUMN", "Train on the past, and score on what follows.")
+    ] = None,
+    weights: Annotated[str | None, _flag("WEIGHTS", "COLUMN", "Each row's weight.")] = None,
+    drop: Annotated[
+        list[str] | None, _flag("DROP", "COLUMN", "Not a feature. May be repeated.")
+    ] = None,
+    positive: Annotated[str | None, _flag("POSITIVE", "LABEL", "The positive class.")] = None,
+    task: Annotated[
+        str | None, _flag("TASK", "KIND", "classification or regression, where both could be.")
+    ] = None,
+    metric: Annotated[
+        str | None, _flag("METRIC", "NAME", "A scikit-learn scorer, such as roc_auc.")
+    ] = None,
+    trials: Annotated[
+        int | None, _flag("TRIALS", "N", "Candidates in each search.", show_default="60")
+    ] = None,
+    select: Annotated[
+        str | None, _flag("SELECT", "RULE", "best, or the simplest that is as good.")
+    ] = None,
+    seed: Annotated[int | None, _flag("SEED", "N", "Of the folds, sampler and models.")] = None,
+    name: Annotated[
+        str | None, _flag("NAME", "NAME", "By default, made from the study and its data.")
+    ] = None,
+    url: Url = None,
+    workers: Annotated[
+        int | None,
+        typer.Option(
+            envvar="TENFOLD_WORKERS",
+            min=1,
+            help="Fits to run at once, without --url.",
+            show_default="one for each core",
+        ),
+    ] = None,
+    allow: Allow = None,
+    memory_limit: MemoryLimit = None,
+    as_json: AsJson = False,
+) -> None:
+    """Find the best model for a table, and how good it really is.
+
+    Ctrl-C stops it, and the same command goes on from there.
+    """
+    from tenfold_app.hosting import LocalWorkers
+    from tenfold_app.logs import configure_logging
+    from tenfold_app.running import run_study, study_from
+    from tenfold_worker.settings import available_cores
+
+    configure_logging("error")
+    data = {"target": target, "groups": groups, "time": time, "weights": weights, "drop": drop}
+    data |= {"positive": positive, "task": task}
+    fields = {"metric": metric, "select": select, "seed": seed, "name": name}
+    spec = study_from(file, data, read, fields, trials)
+    local = LocalWorkers(
+        workers or available_cores(), tuple(allow or ()), parse_memory_limit(memory_limit)
+    )
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    run_study(spec, url, local, as_json=as_json)

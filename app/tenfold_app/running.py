@@ -1,0 +1,147 @@
+"""Takes a study from a file to its result, on a server or in this process."""
+
+import hashlib
+import re
+import sys
+from collections.abc import Callable, Mapping
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Any
+
+from tenfold.client import Client, Study
+from tenfold.datasets import ReadOptions
+from tenfold.errors import Conflict, InvalidInput, NotFound, TenfoldError
+from tenfold.spec import StudySpec
+from tenfold.studies import StudyInfo
+from tenfold.wire import canonical, parse
+from tenfold_app.hosting import Host, LocalWorkers, embedded
+from tenfold_app.progress import watch
+from tenfold_app.study_file import load_study_file
+from tenfold_app.terminal import plain_console
+
+_STUDY_SUFFIXES = (".yaml", ".yml", ".json")
+
+
+def study_from(
+    file: Path,
+    data: Mapping[str, Any],
+    read: ReadOptions,
+    fields: Mapping[str, Any],
+    trials: int | None,
+) -> StudySpec:
+    """The study in a file, or the default one for a table. Flags that were given override it."""
+    if file.suffix.lower() in _STUDY_SUFFIXES:
+        spec = load_study_file(file).model_dump(mode="json", exclude_unset=True)
+    elif data["target"] is None:
+        raise InvalidInput(
+            f"Say what to predict: tenfold run {file} --target COLUMN. "
+            "(A study file's name ends in .yaml, .yml or .json.)"
+        )
+    else:
+        spec = {"data": {"dataset": str(file)}, "outer_cv": "auto"}
+    spec |= _given(fields)
+    if trials is not None:
+        spec["budget"] = spec.get("budget", {}) | {"trials": trials}
+    if flags := _given(data):
+        spec["data"] = (spec.get("data") or {}) | flags
+    if spec.get("data"):
+        spec["data"]["read"] = (spec["data"].get("read") or {}) | read.model_dump(
+            exclude_unset=True
+        )
+    return parse(StudySpec, spec)
+
+
+def run_study(spec: StudySpec, url: str | None, workers: LocalWorkers, *, as_json: bool) -> None:
+    """Create or resume a study, follow it to its end, and print the result."""
+    errors = plain_console(stderr=True)
+    if spec.data and not Path(spec.data.dataset).is_file():
+        raise InvalidInput(f"There is no file {spec.data.dataset}. Check the table's path.")
+    with ExitStack() as stack:
+        host = None if url else stack.enter_context(embedded(workers if spec.data else None))
+        client = stack.enter_context(Client(host.url, host.token) if host else Client(url))
+        study = _open(client, spec)
+        if spec.data is None:
+            errors.print(f"{study.name} is an ask/tell study: it awaits your code's requests.")
+        else:
+            try:
+                _follow(study, host, errors.print)
+            except KeyboardInterrupt:
+                _interrupt(study, host, errors.print)
+                raise
+        result = study.result()
+    if as_json:
+        text = result.model_dump_json(indent=2, exclude_unset=spec.data is None)
+        sys.stdout.buffer.write(f"{text}\n".encode())
+    elif spec.data:
+        from tenfold_app.report import print_report
+
+        print_report(result, plain_console())
+
+
+def _given(flags: Mapping[str, Any]) -> dict[str, Any]:
+    return {key: value for key, value in flags.items() if value not in (None, [])}
+
+
+def _open(client: Client, spec: StudySpec) -> Study:
+    """The study, made now or by an earlier run. A named one takes on a changed budget."""
+    fields, digest = spec.model_dump(mode="json"), None
+    if spec.data:
+        dataset = client.upload_dataset(Path(spec.data.dataset), spec.data.read)
+        fields["data"] |= {"dataset": dataset.id, "read": None}
+        digest = dataset.digest
+    fields["name"] = spec.name or _derived_name(fields, digest)
+    try:
+        return client.create_study(fields)
+    except Conflict as conflict:
+        try:
+            stored = client.get_study(fields["name"]).info().spec.budget
+            study = client.create_study(fields | {"budget": stored.model_dump()})
+        except (Conflict, NotFound):
+            raise conflict from None
+    study.change(budget=fields["budget"])
+    return study
+
+
+def _derived_name(fields: dict[str, Any], digest: str | None) -> str:
+    """The same for the same study of the same values, wherever and however the table is saved."""
+    data = fields["data"] and fields["data"] | {"dataset": digest}
+    # Without defaults, so that a release that adds an option still resumes the study.
+    identity = parse(StudySpec, fields | {"data": data}).model_dump(
+        mode="json", exclude_defaults=True
+    )
+    stem = re.sub(r"[^a-z0-9]+", "-", data["target"].lower())[:40].strip("-") if data else ""
+    return f"{stem or 'study'}-{hashlib.sha256(canonical(identity).encode()).hexdigest()[:10]}"
+
+
+def _follow(study: Study, host: Host | None, say: Callable[[str], None]) -> None:
+    info = study.info()
+    if info.state == "cancelled":
+        raise Conflict(f"{info.name} was cancelled. To start it afresh: tenfold delete {info.name}")
+    if info.state in ("paused", "failed") or (host and info.state == "running"):
+        study.resume()  # which also makes a private server take it up
+    if info.state != "complete":
+        if info.fits:
+            say(f"Resuming {info.name}, with {info.fits:,} fits done.")
+        info = watch(study, check=lambda latest: _check_local(host, latest))
+    if info.state != "complete":
+        verb = "failed" if info.state == "failed" else f"was {info.state}"
+        raise TenfoldError(f"The study {info.name} {verb}. {info.reason or ''}".strip())
+
+
+def _check_local(host: Host | None, info: StudyInfo) -> None:
+    """Raise if this command's own workers can never finish the study."""
+    if host:
+        host.check()
+        if info.blocked_by_versions:
+            raise Conflict(info.notice)
+
+
+def _interrupt(study: Study, host: Host | None, say: Callable[[str], None]) -> None:
+    if host is None:
+        say(f"{study.name} goes on at the server. Run the same command to follow it again.")
+        return
+    if host.workers:
+        host.workers.stop(drain=True)
+    if study.info().state == "running":
+        study.pause()
+    say("Stopped. Every finished fold is kept: run the same command to go on.")
