@@ -32,6 +32,11 @@ def hog():
     time.sleep(3600)
 
 
+def leave_mark(job, *_):
+    """An RQ callback that shows whether it was called."""
+    Path(job.meta["at"], "callback").touch()
+
+
 @dataclass
 class ScriptedTask:
     """Neighbouring units with the same `shared` parameter are announced as one fit."""

@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from tenfold.errors import InvalidInput
+from tenfold_app.commands.options import Allow, MemoryLimit
 
 
 def worker(
@@ -25,23 +26,8 @@ def worker(
             show_default="one for each core",
         ),
     ] = None,
-    allow: Annotated[
-        list[str] | None,
-        typer.Option(
-            envvar="TENFOLD_ALLOW",
-            metavar="MODULE",
-            help="Also build estimators from this module. May be repeated.",
-        ),
-    ] = None,
-    memory_limit: Annotated[
-        str | None,
-        typer.Option(
-            envvar="TENFOLD_MEMORY_LIMIT",
-            metavar="SIZE",
-            help="Memory for each process, such as 4GiB. A fit that passes it fails.",
-            show_default="a share of the machine's",
-        ),
-    ] = None,
+    allow: Allow = None,
+    memory_limit: MemoryLimit = None,
 ) -> None:
     """Evaluate a server's studies, until stopped. The token comes from TENFOLD_TOKEN."""
     from tenfold.settings import Settings
