@@ -128,7 +128,10 @@ class NewTrial(_Outcome):
     started_at: datetime | None = None
     finished_at: datetime | None = None
     key: Label | None = None
-    """A trial whose key the study already has is not added again."""
+    """A trial whose key the study already has is not added again. If that one has never been
+    handed out and has the same `params`, it takes this one's result."""
+    as_is: bool = False
+    """Keep a result even if its `params` are no full configuration of the space."""
 
     @model_validator(mode="after")
     def _pruned_has_no_value(self) -> Self:

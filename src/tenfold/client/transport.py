@@ -35,12 +35,20 @@ _USUAL = urllib3.Timeout(connect=10, read=120)
 _SLOW = urllib3.Timeout(connect=60, read=3600)
 """For requests in which the server reads or writes a whole table."""
 _PASSING = {408, 429, 502, 503, 504}
-_ERRORS = {
+_SERVER_ERROR_SECONDS = 2.0
+"""How long to retry a 500, which unlike an outage may come back for ever."""
+_jitter = random.SystemRandom()  # leaves the user's seeded generator alone
+
+
+class ServerError(TenfoldError):
+    """The server met an error of its own."""
+
+
+_ERRORS: dict[int, type[TenfoldError]] = {
     kind.status: kind
-    for kind in vars(errors).values()
+    for kind in (*vars(errors).values(), ServerError)
     if isinstance(kind, type) and issubclass(kind, TenfoldError)
 }
-_jitter = random.SystemRandom()  # leaves the user's seeded generator alone
 
 
 class Transport:
@@ -83,7 +91,7 @@ class Transport:
         self, reply: type[M], method: str, path: str, body: object = None, *, slow: bool = False
     ) -> M:
         """Write something, under one idempotency key however often it is sent."""
-        options = {
+        options: dict[str, Any] = {
             "body": None if body is None else to_json(body),
             "headers": self._headers | {"Idempotency-Key": secrets.token_hex(16)},
             "timeout": _SLOW if slow else _USUAL,
@@ -129,7 +137,7 @@ class Transport:
             file.seek(0)
             file.truncate()
             with self._open("GET", path, query, timeout=_SLOW, preload_content=False) as response:
-                file.writelines(response.stream(2**20))  # type: ignore[attr-defined]
+                file.writelines(response.stream(2**20))
 
         self._patiently(attempt)
 
@@ -142,13 +150,10 @@ class Transport:
         pool, prefix = self._pools.get(pid) or self._pools.setdefault(pid, self.address.connect())
         if given := query and {key: value for key, value in query.items() if value is not None}:
             path = f"{path}?{urlencode(given, doseq=True)}"
+        options = {"headers": self._headers, "timeout": _USUAL, **options}
+        target = f"{prefix}/v1{path}"
         response = pool.urlopen(
-            method,
-            f"{prefix}/v1{path}",
-            retries=False,
-            redirect=False,
-            assert_same_host=False,
-            **{"headers": self._headers, "timeout": _USUAL} | options,
+            method, target, retries=False, redirect=False, assert_same_host=False, **options
         )
         if response.status >= 300:
             raise self._refusal(response)
@@ -199,8 +204,10 @@ class Transport:
         while True:
             try:
                 return attempt()
-            except (HTTPError, Unavailable) as error:
+            except (HTTPError, Unavailable, ServerError) as error:
                 waited, cause = time.monotonic() - began, _cause(error)
+                if isinstance(error, ServerError) and waited >= min(seconds, _SERVER_ERROR_SECONDS):
+                    raise
                 if waited >= seconds:
                     raise Unavailable(
                         f"Cannot reach Tenfold at {self.address}: {cause}. Check the URL "

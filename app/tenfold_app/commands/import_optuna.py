@@ -1,0 +1,93 @@
+"""`tenfold import-optuna`."""
+
+from dataclasses import asdict
+from importlib.util import find_spec
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from tenfold.errors import TenfoldError
+from tenfold_app.commands.options import AsJson, Url
+from tenfold_app.listing import print_json, say
+
+if TYPE_CHECKING:
+    from tenfold_app.optuna_import.importing import Outcome
+
+
+def import_optuna(
+    storage: Annotated[
+        str,
+        typer.Argument(
+            metavar="STORAGE_URL", help="Optuna's database URL, or a SQLite or journal file."
+        ),
+    ],
+    study: Annotated[
+        list[str] | None,
+        typer.Option(
+            envvar="TENFOLD_STUDY", metavar="NAME", help="Only this study. May be repeated."
+        ),
+    ] = None,
+    sampler: Annotated[
+        str,
+        typer.Option(envvar="TENFOLD_SAMPLER", metavar="TYPE", help="The sampler to go on with."),
+    ] = "auto",
+    pruner: Annotated[
+        str | None,
+        typer.Option(
+            envvar="TENFOLD_PRUNER",
+            metavar="TYPE",
+            help="The pruner to go on with.",
+            show_default="median if trials were pruned, or else none",
+        ),
+    ] = None,
+    objective: Annotated[
+        int | None,
+        typer.Option(
+            envvar="TENFOLD_OBJECTIVE",
+            metavar="N",
+            min=0,
+            help="Import studies of several objectives too, optimizing this one (from 0).",
+        ),
+    ] = None,
+    url: Url = None,
+    as_json: AsJson = False,
+) -> None:
+    """Bring studies over from Optuna, ready to be continued.
+
+    The source is only read. Run again, it adds just what the source has gained.
+    """
+    if find_spec("optuna") is None:
+        raise TenfoldError("This command needs Optuna: pip install 'tenfold[optuna]'")
+
+    from tenfold.spec import PrunerSpec, SamplerSpec
+    from tenfold.wire import parse
+    from tenfold_app.connection import connected
+    from tenfold_app.optuna_import.importing import Choices, import_study
+    from tenfold_app.optuna_import.source import open_source
+    from tenfold_app.optuna_import.targets import is_valid
+
+    parse(SamplerSpec, sampler)
+    parse(PrunerSpec, pruner or "none")
+    source, choices, outcomes = open_source(storage), Choices(sampler, pruner, objective), []
+    # Valid names go first, so that a name made valid cannot take another study's own.
+    studies = sorted(source.studies(study or ()), key=lambda each: not is_valid(each.name))
+    with connected(url) as client:
+        for each in studies:
+            outcomes.append(import_study(client, each, source.trials(each), choices))
+            say(_report(outcomes[-1]), err=as_json)
+    if as_json:
+        print_json({"studies": [asdict(outcome) for outcome in outcomes]})
+    if not outcomes:
+        say("The storage holds no studies.", err=True)
+    if failed := sum(outcome.error is not None for outcome in outcomes):
+        raise TenfoldError(f"{failed} of {len(outcomes)} studies could not be imported in full.")
+
+
+def _report(outcome: "Outcome") -> str:
+    counts = f"{outcome.added:,} of {outcome.trials:,} trials added"
+    if outcome.name is None:
+        counts = f"not imported ({outcome.trials:,} trials)"
+    elif not outcome.added and not outcome.error:
+        counts = "nothing new"
+    lines = [*outcome.notes, *([f"Error: {outcome.error}"] if outcome.error else [])]
+    return "\n  - ".join([f"{outcome.source}: {counts}", *lines])

@@ -1,0 +1,71 @@
+"""`tenfold model`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from tenfold.errors import Conflict
+from tenfold_app.commands.options import Allow, MemoryLimit, Url
+from tenfold_app.commands.studies import StudyName
+from tenfold_app.commands.worker import parse_memory_limit
+from tenfold_app.listing import say
+
+_CHECK_SECONDS = 1.0
+
+
+def model(
+    name: StudyName,
+    output: Annotated[
+        Path, typer.Option("--output", "-o", envvar="TENFOLD_OUTPUT", help="The file to write.")
+    ],
+    trial: Annotated[
+        int | None,
+        typer.Option(
+            envvar="TENFOLD_TRIAL",
+            metavar="N",
+            min=0,
+            help="Fit this trial on all rows, unless it has been.",
+            show_default="the chosen one",
+        ),
+    ] = None,
+    url: Url = None,
+    allow: Allow = None,
+    memory_limit: MemoryLimit = None,
+) -> None:
+    """Save a study's fitted pipeline, for `tenfold predict` or skops."""
+    from tenfold_app.connection import connected
+
+    limit = parse_memory_limit(memory_limit)
+    with connected(url) as client:
+        study = client.get_study(name)
+        if trial is None and (state := study.info().state) != "complete":
+            say(f"{name} is not complete ({state}), so this is its choice so far.", err=True)
+        status = study.request_model(trial)
+        if pending := status.state == "pending":
+            say(f"Fitting trial {status.trial} on all rows.", err=True)
+        if url or not pending:
+            study.download_model(output, status.trial)
+    if pending and not url:
+        _fit_locally(name, status.trial, output, tuple(allow or ()), limit)
+    say(f"Saved trial {status.trial} of {name} to {output}.", err=True)
+
+
+def _fit_locally(
+    name: str, trial: int, output: Path, allow: tuple[str, ...], memory_limit: int | None
+) -> None:
+    from tenfold.client import Client
+    from tenfold_app.hosting import LocalWorkers, embedded
+
+    with (
+        embedded(LocalWorkers(1, allow, memory_limit)) as host,
+        Client(host.url, host.token) as client,
+    ):
+        study = client.get_study(name)
+        while True:
+            try:
+                return study.download_model(output, trial, timeout=_CHECK_SECONDS)
+            except TimeoutError:
+                host.check()
+                if (info := study.info()).blocked_by_versions:
+                    raise Conflict(info.notice) from None

@@ -1,0 +1,182 @@
+"""Commands that show and control studies."""
+
+import shutil
+import sys
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, Literal
+
+import typer
+
+from tenfold_app.commands.options import AsJson, Url
+from tenfold_app.listing import print_json, print_studies, print_study, say
+
+if TYPE_CHECKING:
+    from tenfold.client import Study
+    from tenfold.studies import StudyInfo
+
+StudyName = Annotated[str, typer.Argument(metavar="STUDY", help="The study's name.")]
+
+_BEST_TRIALS = 5
+
+
+def _option(name: str, explanation: str, *flags: str, **more: Any) -> Any:
+    return typer.Option(*flags, envvar=f"TENFOLD_{name}", help=explanation, **more)
+
+
+@contextmanager
+def _opened(name: str, url: str | None) -> Iterator["Study"]:
+    from tenfold_app.connection import connected
+
+    with connected(url) as client:
+        yield client.get_study(name)
+
+
+def _print_state(info: "StudyInfo", as_json: bool) -> None:
+    if as_json:
+        print_json(info)
+    else:
+        verb = "has" if info.state == "failed" else "is"
+        reason = info.reason if info.reason and info.state != "cancelled" else ""
+        say(f"{info.name} {verb} {info.state}. {reason}".strip())
+
+
+def list_studies(
+    state: Annotated[
+        Literal["running", "paused", "complete", "failed", "cancelled"] | None,
+        _option("STATE", "Only studies in this state."),
+    ] = None,
+    owner: Annotated[str | None, _option("OWNER", "Only this owner's.", metavar="NAME")] = None,
+    search: Annotated[
+        str | None, _option("SEARCH", "Text to find in the name or description.", metavar="TEXT")
+    ] = None,
+    url: Url = None,
+    as_json: AsJson = False,
+) -> None:
+    """List studies, the newest first."""
+    from tenfold_app.connection import connected
+
+    with connected(url) as client:
+        studies = client.list_studies(state=state or (), owner=owner, search=search)
+    if as_json:
+        print_json({"studies": studies})
+    elif studies:
+        print_studies(studies)
+    else:
+        say("No study matches." if state or owner or search else "There are no studies.", err=True)
+
+
+def show(name: StudyName, url: Url = None, as_json: AsJson = False) -> None:
+    """Show a study's state and what it has found."""
+    with _opened(name, url) as study:
+        info, result = study.info(), study.result()
+        order = "-value" if info.spec.maximizes else "value"
+        best = study.trials(limit=_BEST_TRIALS, state="complete", order_by=order)
+    if as_json:
+        print_json(dict(info) | {"result": result.model_dump(exclude_unset=info.plan is None)})
+    elif info.plan is None or result.best is None:
+        print_study(info, best)
+    else:
+        from tenfold_app.report import print_report
+        from tenfold_app.terminal import plain_console
+
+        print_study(info, [])
+        say("")
+        print_report(result, plain_console())
+
+
+def export(
+    name: StudyName,
+    output: Annotated[
+        Path | None,
+        _option("OUTPUT", "The file to write.", "--output", "-o", show_default="standard output"),
+    ] = None,
+    format: Annotated[
+        Literal["csv", "parquet"] | None,
+        _option("FORMAT", "The table's format.", show_default="by the file's name, or else csv"),
+    ] = None,
+    outer_fold: Annotated[
+        int | None,
+        _option("OUTER_FOLD", "The search inside this outer fold (from 0).", min=0, metavar="K"),
+    ] = None,
+    url: Url = None,
+) -> None:
+    """Write a study's trials as a table."""
+    if output is None and format == "parquet" and sys.stdout.isatty():
+        raise typer.BadParameter("Parquet is not for a terminal. Name a file with --output.")
+    search = 0 if outer_fold is None else outer_fold + 1
+    with _opened(name, url) as study, tempfile.TemporaryDirectory() as folder:
+        study.export(path := output or Path(folder, "trials"), format, search=search)
+        if output is None:
+            with path.open("rb") as table:
+                shutil.copyfileobj(table, sys.stdout.buffer)
+
+
+def pause(name: StudyName, url: Url = None, as_json: AsJson = False) -> None:
+    """Start nothing new. What is running may finish."""
+    with _opened(name, url) as study:
+        _print_state(study.pause(), as_json)
+
+
+def resume(
+    name: StudyName,
+    trials: Annotated[
+        int | None, _option("TRIALS", "A new budget of trials, those so far included.", metavar="N")
+    ] = None,
+    seconds: Annotated[
+        float | None, _option("SECONDS", "A new budget of running time, in all.", metavar="N")
+    ] = None,
+    failures: Annotated[
+        int | None, _option("FAILURES", "A new budget of failed trials, in all.", metavar="N")
+    ] = None,
+    parallel: Annotated[
+        int | None, _option("PARALLEL", "The most trials to run at once.", metavar="N")
+    ] = None,
+    mix_versions: Annotated[
+        bool,
+        _option("MIX_VERSIONS", "Go on with workers of other library versions.", "--mix-versions"),
+    ] = False,
+    url: Url = None,
+    as_json: AsJson = False,
+) -> None:
+    """Go on after a pause or a failure, or with a larger budget."""
+    given = {"trials": trials, "seconds": seconds, "failures": failures, "parallel": parallel}
+    budget = {key: value for key, value in given.items() if value is not None}
+    with _opened(name, url) as study:
+        if budget or mix_versions:
+            study.change(budget=budget, mix_versions=mix_versions)
+        info = study.resume()
+    _print_state(info, as_json)
+    if info.state != "running":
+        say("To go on, raise its budget with --trials, --seconds or --failures.", err=True)
+    elif info.kind == "cross_validated" and not url:
+        say(
+            "This command fits nothing. To have the study worked on, repeat the `tenfold run` "
+            "that made it, or start `tenfold serve`.",
+            err=True,
+        )
+
+
+def cancel(name: StudyName, url: Url = None, as_json: AsJson = False) -> None:
+    """End a study for good, and keep its history."""
+    with _opened(name, url) as study:
+        _print_state(study.cancel(), as_json)
+
+
+def delete(
+    name: StudyName,
+    yes: Annotated[bool, _option("YES", "Do not ask, even on a terminal.", "--yes", "-y")] = False,
+    keep_dataset: Annotated[
+        bool, _option("KEEP_DATASET", "Keep its table for another study.", "--keep-dataset")
+    ] = False,
+    url: Url = None,
+) -> None:
+    """Delete a study with its trials and models, and its table if no other study uses that."""
+    with _opened(name, url) as study:
+        if not yes and sys.stdin and sys.stdin.isatty():
+            question = f"Delete {name} and its {study.info().counts.total:,} trials for good?"
+            typer.confirm(question, abort=True, err=True)
+        study.delete(keep_dataset=keep_dataset)
+    say(f"{name} is deleted.")

@@ -1,0 +1,54 @@
+"""`tenfold token`: create, list and revoke."""
+
+from typing import Annotated, Literal
+
+import typer
+
+from tenfold_app.commands.options import AsJson, Url
+from tenfold_app.listing import local_time, print_json, print_table, say
+
+app = typer.Typer(help="Create, list and revoke tokens.", no_args_is_help=True)
+
+TokenName = Annotated[str, typer.Argument(help="Whose token it is. Their studies go by this name.")]
+
+
+@app.command(epilog="Example: tenfold token create ci --role member")
+def create(
+    name: TokenName,
+    role: Annotated[
+        Literal["viewer", "member", "worker", "admin"],
+        typer.Option(envvar="TENFOLD_ROLE", help="What the token may do."),
+    ],
+    url: Url = None,
+) -> None:
+    """Make a token, and print it alone. It cannot be shown again."""
+    from tenfold_app.connection import connected
+
+    with connected(url) as client:
+        say(client.create_token(name, role).token)
+
+
+@app.command("list", epilog="Example: tenfold token list --json")
+def list_tokens(url: Url = None, as_json: AsJson = False) -> None:
+    """List tokens, without their secrets."""
+    from tenfold_app.connection import connected
+
+    with connected(url) as client:
+        tokens = client.list_tokens()
+    if as_json:
+        print_json({"tokens": tokens})
+    elif tokens:
+        rows = [(token.name, token.role, local_time(token.created_at)) for token in tokens]
+        print_table(("Name", "Role", "Created"), rows)
+    else:
+        say("There are no tokens but the server's own.", err=True)
+
+
+@app.command(epilog="Example: tenfold token revoke ci")
+def revoke(name: TokenName, url: Url = None) -> None:
+    """Make a token worthless, at once on every server."""
+    from tenfold_app.connection import connected
+
+    with connected(url) as client:
+        client.revoke_token(name)
+    say(f"The token of {name} is revoked.")

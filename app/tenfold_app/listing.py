@@ -1,0 +1,90 @@
+"""Studies and lists on standard output. Lines are never cut, so that names can be copied."""
+
+import json
+import sys
+from collections.abc import Sequence
+from datetime import datetime
+from typing import TYPE_CHECKING
+
+import typer
+
+from tenfold_app.terminal import printable
+
+if TYPE_CHECKING:
+    from tenfold.studies import StudyInfo, StudySummary
+    from tenfold.trials import TrialInfo
+
+
+def say(text: str, *, err: bool = False) -> None:
+    """Print text that may hold users' words."""
+    typer.echo(printable(text), err=err)
+
+
+def print_json(value: object) -> None:
+    """Print models and plain values as JSON, in UTF-8 whatever the locale."""
+    from pydantic_core import to_json
+
+    sys.stdout.buffer.write(to_json(value, indent=2, by_alias=True) + b"\n")
+
+
+def print_table(headings: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
+    """One line for each row. Only the last column may hold text of any width."""
+    widths = [max(map(len, column)) for column in zip(headings, *rows, strict=True)]
+    for row in (headings, *rows):
+        say("  ".join(map(str.ljust, row, widths)).rstrip())
+
+
+def local_time(moment: datetime) -> str:
+    """To the minute."""
+    return f"{moment.astimezone():%Y-%m-%d %H:%M}"
+
+
+def print_studies(studies: Sequence["StudySummary"]) -> None:
+    """A table of studies."""
+    rows = [
+        (
+            study.name,
+            study.state,
+            f"{study.counts.total:,}",
+            _number(study.best_value),
+            study.metric or study.direction,
+            study.owner,
+            local_time(study.created_at),
+        )
+        for study in studies
+    ]
+    print_table(("Name", "State", "Trials", "Best", "Goal", "Owner", "Created"), rows)
+
+
+def print_study(info: "StudyInfo", best: Sequence["TrialInfo"]) -> None:
+    """A study's facts, and its best trials."""
+    counts = ", ".join(f"{count:,} {state}" for state, count in info.counts if count)
+    budget = ", ".join(
+        f"{key} {value:,.10g}" for key, value in info.spec.budget if value is not None
+    )
+    facts = {
+        "Study": info.name,
+        "About": info.description,
+        "State": f"{info.state}. {info.reason}" if info.reason else info.state,
+        "Notice": info.notice,
+        "Goal": f"{info.direction} {info.metric or ''}".strip(),
+        "Sampler": info.sampler,
+        "Trials": counts or "none",
+        "Budget": budget,
+        "Owner": info.owner,
+        "Created": local_time(info.created_at),
+    }
+    for label, fact in facts.items():
+        if fact:
+            say(f"{label:<9}{fact}".replace("\n", "\n" + " " * 9))
+    if best:
+        say("")
+        rows = [
+            (str(trial.number), _number(trial.value), json.dumps(trial.params, ensure_ascii=False))
+            for trial in best
+        ]
+        print_table(("Trial", "Value", "Parameters"), rows)
+
+
+def _number(value: float | None) -> str:
+    return "-" if value is None else f"{value:.6g}"

@@ -1,0 +1,31 @@
+"""What an import did differently from the source, in words."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+
+
+class Notes:
+    """One line for each kind of difference, however many trials it concerns."""
+
+    def __init__(self) -> None:
+        self._trials: dict[str, list[int]] = defaultdict(list)
+
+    def add(self, text: str, trial: int | None = None) -> None:
+        """Note something about the study, or about the trial of this number in the source."""
+        self._trials[text] += [] if trial is None else [trial]
+
+    def lines(self) -> list[str]:
+        """In the order of their first mention."""
+        return [
+            f"{'Trial' if len(numbers) == 1 else 'Trials'} {listed(numbers)}: {text}"
+            if numbers
+            else text
+            for text, numbers in self._trials.items()
+        ]
+
+
+def listed(items: Iterable[object], most: int = 8) -> str:
+    """The first few, and how many more."""
+    words = [str(item) for item in items]
+    more = f" and {len(words) - most:,} more" if len(words) > most else ""
+    return ", ".join(words[:most]) + more
