@@ -2,8 +2,9 @@
 
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.linear_model import Ridge
+from sklearn.neighbors import KNeighborsClassifier
 
-__all__ = ["Doubler", "NoEstimator", "Ridge", "spread"]
+__all__ = ["Doubler", "Neighbours", "NoEstimator", "Ridge", "spread"]
 
 
 class Doubler(TransformerMixin, BaseEstimator):
@@ -16,6 +17,10 @@ class Doubler(TransformerMixin, BaseEstimator):
 
     def transform(self, X):
         return X * self.factor
+
+
+class Neighbours(KNeighborsClassifier):
+    pass
 
 
 class NoEstimator:

@@ -96,6 +96,13 @@ def test_a_row_is_predicted_alone_as_among_the_others(messy, tmp_path):
         assert model.predict_proba(alone) == pytest.approx(model.predict_proba(table.iloc[[row]]))
 
 
+def test_the_prepared_columns_have_names(messy):
+    model = fit(make_plan(messy[1]), messy[1], {"model": "linear"})
+    names = model[0].get_feature_names_out()
+    assert len(names) == model[-1].n_features_in_
+    assert {"numbers__age", "categories__ward_east", "many_categories__town"} < set(names)
+
+
 def test_unseen_values_and_infinities_are_no_obstacle(messy):
     table = messy[1].copy()
     table.loc[0, "dose"] = np.inf

@@ -83,6 +83,11 @@ def assert_refused(field, words, **study):
         ),
         (family(t=columns(["s", SCALER]), c=SVC), "steps.0.params.transformers", "columns]"),
         (family(s=SCALER, p=PREPARE, c=SVC), "steps.1", "Put it first"),
+        (
+            family(c=node(".multiclass.OneVsRestClassifier", estimator="sklearn.svm.SVC")),
+            "steps.0",
+            "{class: ..., params: ...}",
+        ),
         (family(a__b=SVC), "steps", "rename"),
         (family(c=node(".linear_model.Ridge")), "steps.0", "must be a classifier"),
         (family(s=SCALER), "steps.0", "must be a classifier"),

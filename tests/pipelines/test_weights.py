@@ -93,6 +93,13 @@ def test_a_family_that_cannot_take_weights_is_refused(step):
         make_plan(data=WEIGHTS, metric="accuracy", models=family(p=PREPARE, c=step))
 
 
+def test_and_by_the_worker_if_only_it_has_the_class():
+    own = "tests.pipelines.own_estimators"
+    plan = make_plan(data=WEIGHTS, models=family(c=node(f"{own}.Neighbours")))
+    with pytest.raises(InvalidInput, match="Neighbours cannot take sample weights"):
+        build_pipeline(plan, {"model": "m"}, [own])
+
+
 def test_and_left_out_of_the_defaults():
     plan = make_plan(data=WEIGHTS)
     assert list(plan.models) == ["baseline", "linear", "svm", "forest", "boosting"]

@@ -31,6 +31,7 @@ from tenfold_ml.pipelines.settings import (
     picked_columns,
     refuse_unused,
 )
+from tenfold_ml.pipelines.weights import check_takes_weights
 
 T = TypeVar("T")
 
@@ -50,7 +51,10 @@ def build_pipeline(plan: Plan, params: Mapping[str, Any], allow: Sequence[str] =
         for name, value in params.items()
         if name != "model"
     }
-    return Builder(plan, tuple(allow)).pipeline(family, plan.models[family], searched)
+    pipeline = Builder(plan, tuple(allow)).pipeline(family, plan.models[family], searched)
+    if plan.weights:
+        check_takes_weights(pipeline, f"models.{family}.steps.{len(pipeline) - 1}")
+    return pipeline
 
 
 @dataclass(frozen=True)
@@ -168,7 +172,8 @@ class Builder:
             elif name == "score_func" and isinstance(setting.value, str):
                 values[name] = self._found(find_score_function, setting)
             else:
-                values[name] = self._value(setting, below(searched, name), columns)
+                reach = None if name == "remainder" else columns
+                values[name] = self._value(setting, below(searched, name), reach)
         return values
 
     def _value(self, setting: Setting, searched: Settings, columns: Columns) -> Any:

@@ -18,7 +18,7 @@ from tenfold.wire import Params
 from tenfold_ml.metrics import METRICS
 from tenfold_ml.pipelines.building import Builder, Elsewhere
 from tenfold_ml.pipelines.settings import Setting, Settings
-from tenfold_ml.pipelines.weights import ignores_weights
+from tenfold_ml.pipelines.weights import check_takes_weights
 
 _SETTINGS_TRIED = 5_000
 """Bounds the work on a huge space. Workers check each configuration again as they build it."""
@@ -31,17 +31,24 @@ def check_family(plan: Plan, family: str, model: ModelSpec) -> None:
         raise InvalidInput(
             f"{field}.space.model: `model` holds the family's name; rename the step."
         )
-    last, name = f"{field}.steps.{len(model.steps) - 1}", model.steps[-1].name
     finals = []
     for searched, pipeline in _tried(plan, family, model, {}):
-        for index, (step_name, step) in enumerate(pipeline.steps[:-1]):
-            where = searched[step_name].field if step_name in searched else f"{field}.steps.{index}"
-            _check_transformer(step, where)
-        final = pipeline.steps[-1][1]
-        if not _partly_elsewhere(final):
-            _check_final(plan, final, searched[name].field if name in searched else last)
-            finals.append(final)
-    _check_methods(plan, finals, last)
+        for index, (name, step) in enumerate(pipeline.steps):
+            where = searched[name].field if name in searched else f"{field}.steps.{index}"
+            try:
+                if _partly_elsewhere(step):
+                    continue
+                if index < len(pipeline) - 1:
+                    _check_transformer(step, where)
+                else:
+                    _check_final(plan, step, where)
+                    finals.append(step)
+            except AttributeError:
+                raise InvalidInput(
+                    f"{where}: {_name(step)} was given something else where it needs an "
+                    "estimator. Write one as {class: ..., params: ...}."
+                ) from None
+    _check_methods(plan, finals, f"{field}.steps.{len(model.steps) - 1}")
 
 
 def check_parameter(plan: Plan, family: str, parameter: str, field: str) -> None:
@@ -111,7 +118,7 @@ def _name(estimator: Any) -> str:
 
 
 def _check_transformer(step: Any, field: str) -> None:
-    if step != "passthrough" and not (_partly_elsewhere(step) or hasattr(type(step), "transform")):
+    if step != "passthrough" and not hasattr(type(step), "transform"):
         raise InvalidInput(
             f"{field}: {_name(step)} does not transform data, so no step can follow it."
         )
@@ -125,11 +132,8 @@ def _check_final(plan: Plan, final: Any, field: str) -> None:
             f"{field}: the last step must be a {kind}, since {plan.target!r} is a {plan.task} "
             f"target, and {_name(final)} is not one. Change the step, or set `data.task: {other}`."
         )
-    if plan.weights and (deaf := ignores_weights(final)) is not None:
-        raise InvalidInput(
-            f"{field}: {_name(deaf)} cannot take sample weights. Use another estimator, or leave "
-            "out `data.weights`."
-        )
+    if plan.weights:
+        check_takes_weights(final, field)
 
 
 def _check_methods(plan: Plan, finals: list[Any], field: str) -> None:

@@ -54,6 +54,8 @@ def preprocessor(plan: Plan, field: str, given: Settings, columns: Columns) -> C
     if "columns" in given and given["columns"].value is not None:
         picked, _ = picked_columns(given["columns"], columns)
         columns = picked if isinstance(picked, list) else [picked]
+        if not columns or not isinstance(columns[0], str):
+            raise Unbuildable(f"{given['columns'].field}: give the names of one or more columns.")
     if columns is None:
         raise Unbuildable(
             f"{field}: {PREPROCESS} needs the table's own columns. Put it first, or name its "
@@ -67,10 +69,10 @@ def preprocessor(plan: Plan, field: str, given: Settings, columns: Columns) -> C
         most = given["max_categories"].value if "max_categories" in given else None
         if most is None:
             most = min(max(_ONE_HOT_CELLS // (plan.rows * len(names)), 4), _MOST_CATEGORIES)
-        parts.append(("categories", _one_hot(most), names))
+        parts.append(("categories", _one_hot(len(names), most), names))
     if names := by_encoding["target"]:
-        steps = [*_as_text(), ("encode", target_encoder(plan)), ("scale", StandardScaler())]
-        parts.append(("many_categories", Pipeline(steps), names))
+        steps = [("encode", target_encoder(plan)), ("scale", StandardScaler())]
+        parts.append(("many_categories", Pipeline(_as_text(len(names)) + steps), names))
     parts += [(f"date{i}", _date(), name) for i, name in enumerate(by_encoding["date"])]
     return ColumnTransformer(parts, sparse_threshold=0)
 
@@ -108,23 +110,25 @@ def _numbers() -> Pipeline:
     )
 
 
-def _as_text() -> list[tuple[str, FunctionTransformer]]:
+def _as_text(width: int) -> list[tuple[str, FunctionTransformer]]:
     """pandas reads a text column as numbers when the rows at hand are all digits or all gaps.
 
-    Its constructor casts only an array to text, and makes an array of mixed numbers all floats.
+    Of its functions, only `array` casts to text and keeps gaps, and that takes one dimension.
     """
     return [
         ("objects", _apply(pd.DataFrame, dtype="object")),
+        ("cells", _apply(np.ravel)),
+        ("text", _apply(pd.array, dtype="str")),
         ("array", _apply(np.asarray)),
-        ("text", _apply(pd.DataFrame, dtype="str")),
+        ("columns", _apply(np.reshape, shape=(-1, width))),
     ]
 
 
-def _one_hot(most: int) -> Pipeline:
+def _one_hot(width: int, most: int) -> Pipeline:
     encoder = OneHotEncoder(
         handle_unknown="infrequent_if_exist", max_categories=most, sparse_output=False
     )
-    return Pipeline([*_as_text(), ("encode", encoder)])
+    return Pipeline([*_as_text(width), ("encode", encoder)])
 
 
 def _date() -> Pipeline:

@@ -12,8 +12,8 @@ from tenfold_ml.pipelines.classes import SCORE_FUNCTIONS, Unbuildable, find_own
 _TRUSTED = re.compile(
     r"""
     collections\.OrderedDict | functools\.partial
-    | numpy\.(asarray|dtype|expand_dims|mean|nan_to_num)
-    | pandas\.(DataFrame|to_datetime|core\.tools\.datetimes\.to_datetime)
+    | numpy\.(asarray|dtype|expand_dims|mean|nan_to_num|ravel|reshape)
+    | pandas\.(DataFrame|array|to_datetime)
     | scipy\.interpolate\._bsplines\.BSpline
     | scipy\._lib\.array_api_compat\.numpy\._aliases\.asarray
     | scipy\.sparse\._(csr|csc|coo|dia)\.(csr|csc|coo|dia)_(array|matrix)

@@ -11,6 +11,8 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils.metadata_routing import MetadataRequest
 from sklearn.utils.validation import has_fit_parameter
 
+from tenfold_ml.pipelines.classes import Unbuildable
+
 _WEIGHT = "sample_weight"
 
 
@@ -48,16 +50,19 @@ def _forget_requests(fitted: Any, seen: set[int]) -> None:
             _forget_requests(part, seen)
 
 
-def ignores_weights(final: Any) -> Any | None:
-    """The estimator within a pipeline's last step that would predict without heeding weights."""
+def check_takes_weights(final: Any, field: str) -> None:
+    """Unbuildable if any part of a last step would learn to predict without heeding weights."""
     if isinstance(final, Pipeline):
-        return ignores_weights(final.steps[-1][1])
-    if isinstance(final, BaggingClassifier | BaggingRegressor) or not hasattr(final, "fit"):
-        return None
-    predictors = [child for child in _children(final) if _predicts(child)]
-    if not predictors:
-        return None if _takes(final) else final
-    return next(filter(lambda found: found is not None, map(ignores_weights, predictors)), None)
+        predictors = [step for _, step in final.steps[-1:] if hasattr(step, "fit")]
+    elif isinstance(final, BaggingClassifier | BaggingRegressor):
+        predictors = []  # It draws its members' rows by weight.
+    elif not (predictors := list(filter(_predicts, _children(final)))) and not _takes(final):
+        raise Unbuildable(
+            f"{field}: {type(final).__name__} cannot take sample weights. Use another estimator, "
+            "or leave out `data.weights`."
+        )
+    for predictor in predictors:
+        check_takes_weights(predictor, field)
 
 
 def _nested(estimator: Any) -> Iterator[Any]:
