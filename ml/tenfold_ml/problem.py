@@ -74,7 +74,8 @@ class Problem:
         """Each row's position in `classes`; 0 throughout in a regression."""
         if self.task == "regression":
             return np.zeros(len(self.y), dtype=np.intp)
-        return pd.Index(list[Any](self.classes)).get_indexer(pd.Index(self.y))
+        classes = pd.Index(list[Any](self.classes))
+        return np.asarray(classes.get_indexer(pd.Index(self.y)), dtype=np.intp)
 
     @cached_property
     def group_count(self) -> int:
@@ -198,7 +199,7 @@ def _check_role(role: str, column: pd.Series) -> None:
 
 
 def _first_row(found: pd.Series) -> int:
-    return int(found.index[found.argmax()]) + 1
+    return int(found.index[int(found.argmax())]) + 1
 
 
 def _classes(

@@ -99,6 +99,13 @@ def test_a_workbooks_own_numbers_do_not_depend_on_the_decimal_mark(read):
     assert read(content, decimal=",").frame.to_numpy().tolist() == [[1.234, 1.234], [0.5, 2]]
 
 
+def test_a_thousand_with_a_point_in_a_text_cell_is_not_taken_for_a_fraction(read):
+    content = workbook(data=[["native", "typed"], [0.5, "7.125"], [1.5, "300"]])
+    with pytest.raises(InvalidInput, match=r"'7.125' in row 2.*--decimal"):
+        read(content)
+    assert read(content, decimal=",").frame["typed"].tolist() == [7125, 300]
+
+
 def test_cells_merged_down_a_column_fill_their_rows(read):
     rows = [[], [None, "patient", "x"], [None, "a", 1], [None, None, 2], [None, "b", 3]]
     assert read(workbook(merge="B3:B4", data=rows)).frame["patient"].tolist() == ["a", "a", "b"]

@@ -121,6 +121,16 @@ def test_date_spellings(column, cell):
     assert column(cell, "") == [datetime(2024, 1, 31, 20, 5), None]
 
 
+def test_points_that_pad_some_numbers_only_may_be_thousands(column):
+    assert column("7.000", "12.500", "0") == [7, 12.5, 0]
+    with pytest.raises(InvalidInput, match="--decimal"):
+        column("7.000", "12.500", "300")
+
+
+def test_two_spellings_of_a_category_are_reported(read):
+    assert "both 'yes' and 'Yes.'" in read("a,b\nyes,1\nno,2\nYes.,3\n").info.notes[0]
+
+
 def test_day_or_month_first(read, column):
     with pytest.raises(InvalidInput, match=r"'01/02/2024' in line 3.*--dates day-first"):
         column("01/01/2024", "01/02/2024")

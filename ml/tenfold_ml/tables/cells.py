@@ -25,6 +25,8 @@ class Cells:
     unit: str
     """What `lines` counts: `line` or `row`."""
     separator: str | None = None
+    doubts_points: bool = False
+    """Whether this file may well write a thousand as 1.000."""
     notes: list[str] = field(default_factory=list)
 
     def where(self, row: int) -> str:

@@ -34,10 +34,10 @@ def settle(columns: Mapping[str, Typed], cells: Cells, options: ReadOptions) -> 
 
 def _decimal_mark(text: str, seen: set[str | None], cells: Cells, where: str) -> str | None:
     # A workbook's own numbers come with a point, and say nothing of the marks in its text cells.
-    if len(seen) == 1 and (cells.separator or seen <= set(text)):
+    own = seen == {"."} and cells.doubts_points
+    if len(seen) == 1 and (cells.separator or (seen <= set(text) and not own)):
         return next(iter(seen))
-    # Semicolons are the separator of those who write a thousand as 1.000.
-    if not seen and "," not in text and cells.separator != ";":
+    if not seen and "," not in text and not cells.doubts_points:
         return "."
     raise InvalidInput(
         f"{where}, where the mark could stand before decimals or between thousands. Name the "

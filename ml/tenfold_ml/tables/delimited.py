@@ -47,6 +47,8 @@ def read_delimited(path: Path, options: ReadOptions) -> Cells:
             f"the Americas) or {option('encoding', 'utf-16')} (Excel's Unicode text)."
         ) from None
     cells.separator = separator
+    # Semicolons are the separator of those who write decimal commas.
+    cells.doubts_points = separator == ";"
     return cells
 
 

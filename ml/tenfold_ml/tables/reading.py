@@ -1,6 +1,7 @@
 """Reading a user's table."""
 
 import re
+import unicodedata
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -26,6 +27,7 @@ _FOREIGN = {".gz", ".bz2", ".xz", ".zst", ".xls", ".json", ".jsonl", ".feather",
 _SERIAL_DAYS = (20_000, 60_000)
 """The numbers that spreadsheets give to the days from 1954 to 2064."""
 _MOST_NOTES = 30
+_MOST_CATEGORIES = 1_000
 
 
 @dataclass(frozen=True)
@@ -125,6 +127,7 @@ def _to_frame(
         frame = _without_spare_rows(frame, cells)
         frame = _without_spare_columns(frame, unnamed, cells.notes)
         _note_serial_dates(frame, cells.notes)
+        _note_spellings(frame, cells.notes)
     return frame
 
 
@@ -230,6 +233,22 @@ def _without_spare_columns(
         else:
             notes.append(f"A column has no name, and is called {shown(name)}.")
     return frame.drop(columns=spare)
+
+
+def _note_spellings(frame: pd.DataFrame, notes: list[str]) -> None:
+    """Report categories such as `yes` and `Yes`. They stay apart, as `Aa` and `aa` must."""
+    for name, column in frame.items():
+        if column_type(column) != "text" or len(values := column.unique()) > _MOST_CATEGORIES:
+            continue
+        first: dict[str, str] = {}
+        for value in filter(pd.notna, values):
+            key = unicodedata.normalize("NFKC", value).casefold().rstrip(".")
+            if first.setdefault(key, value) != value:
+                notes.append(
+                    f"Column {shown(name)} has both {shown(first[key])} and {shown(value)}, which "
+                    "count as two values. If they are one, spell them alike."
+                )
+                break
 
 
 def _note_serial_dates(frame: pd.DataFrame, notes: list[str]) -> None:

@@ -171,6 +171,8 @@ class ColumnReader:
         if "%" in signs:
             self.notes.append(f"Column {shown(self.name)} holds percentages: 5% was read as 0.05.")
         typed = column.choices(numbers.by_mark)
+        if len(typed.readings) > 1 and _pads_some_only(column.texts):
+            self.cells.doubts_points = True
         typed.readings = {key: self._finish(values) for key, values in typed.readings.items()}
         return typed
 
@@ -238,6 +240,12 @@ class _Distinct:
         gap = np.array(["NaN" if one.dtype.kind == "f" else "NaT"]).astype(one.dtype)
         rows = {key: np.append(values, gap)[self._places] for key, values in kept.items()}
         return Typed(rows, self.first(one != other) if len(kept) > 1 else (0, ""))
+
+
+def _pads_some_only(texts: pa.Array) -> bool:
+    """Whether 7.000 stands beside 300, as it would not if the zeros were decimals."""
+    patterns = (r"\.\d\d0\b", r"^\D*[1-9]\d*\D*$")
+    return all(pc.any(pc.match_substring_regex(texts, each)).as_py() for each in patterns)
 
 
 def _has_strays(column: _Distinct, bad: NDArray[np.bool_]) -> bool:

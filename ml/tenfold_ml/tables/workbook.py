@@ -1,9 +1,10 @@
 """Excel workbooks."""
 
 import datetime
+import re
 import zipfile
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from python_calamine import (
@@ -20,6 +21,7 @@ from tenfold_ml.tables.cells import Cells, Record, check_unpacked, check_width, 
 from tenfold_ml.tables.columns import name_key
 from tenfold_ml.tables.layout import lay_out
 
+_THOUSANDS = re.compile(r"\W*[1-9]\d{0,2}\.\d{3}\W*")
 _DWARFS = 5
 """A sheet with this many times the cells of any other is taken to be the data."""
 
@@ -38,7 +40,9 @@ def read_workbook(path: Path, options: ReadOptions) -> Cells:
             "it; otherwise save the table again."
         ) from None
     check_width(sheet.width)
-    cells = lay_out(_records(sheet, options.decimal or "."), options, "row")
+    doubtful: set[int] = set()
+    cells = lay_out(_records(sheet, options.decimal or ".", doubtful), options, "row")
+    cells.doubts_points = bool(doubtful)
     if several and not options.sheet:
         cells.notes.insert(0, f"Read sheet {shown(sheet.name)}; `--sheet` picks another.")
     return cells
@@ -73,7 +77,8 @@ def _size(sheet: CalamineSheet) -> int:
     return sheet.width * sheet.height
 
 
-def _records(sheet: CalamineSheet, decimal: str) -> Iterator[Record]:
+def _records(sheet: CalamineSheet, decimal: str, doubtful: set[int]) -> Iterator[Record]:
+    """The rows as text. Adds to `doubtful` those that have a text cell such as 1.000."""
     if not sheet.height:
         return
     # A cell merged down a column shows its value in each row, but stores it in the first alone.
@@ -82,8 +87,11 @@ def _records(sheet: CalamineSheet, decimal: str) -> Iterator[Record]:
         if left == right:
             merged[top].append((left - _first_column(sheet), bottom))
     carried: list[tuple[int, int, str]] = []
-    for index, row in enumerate(sheet.iter_rows(preserve_errors=True)):
+    rows: Iterator[Sequence[object]] = sheet.iter_rows(preserve_errors=True)
+    for index, row in enumerate(rows):
         cells = [cell if type(cell) is str else _text(cell, decimal) for cell in row]
+        if any(type(cell) is str and _THOUSANDS.fullmatch(cell) for cell in row):
+            doubtful.add(index)
         carried = [each for each in carried if each[1] >= index]
         for column, _, text in carried:
             cells[column] = text
