@@ -40,12 +40,16 @@ def test_sigterm_makes_a_worker_post_its_results_and_give_its_job_back(make_clus
 def run(make_cluster):
     cluster = make_cluster()
     (cluster.folder / "table.csv").write_bytes(small_table())
+    (cluster.folder / "mine.py").write_text(
+        f"from {ESTIMATORS} import Gated\nclass Mine(Gated): ..."
+    )
 
     def run(gate, **study):
         flat = {"outer_cv": {"type": "none"}, "cv": {"type": "kfold", "folds": 5}}
         spec = gated_study("table.csv", gate, candidates=1, **flat, **study)
+        spec["models"]["gated"]["steps"][0]["class"] = "mine.Mine"
         (cluster.folder / "study.yaml").write_text(json.dumps(spec))
-        return cluster.run("run", "study.yaml", "--workers", "1", TENFOLD_ALLOW=ESTIMATORS)
+        return cluster.run("run", "study.yaml", "--workers", "1", "--allow", "mine")
 
     return run
 

@@ -62,7 +62,7 @@ class Program:
                 stdout=log,
                 stderr=log,
                 process_group=0,
-                # A test run that was started in the background ignores SIGINT, and would pass that on.
+                # Tests that run in the background ignore SIGINT, and would pass that on.
                 preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
             )
 
@@ -91,7 +91,7 @@ class Program:
         return found
 
     def end(self, number: int = signal.SIGTERM) -> int:
-        """Signals its process group, as a terminal does; its exit code, once no descendant is left."""
+        """Signals its group, as a terminal does. Gives its exit code once no descendant is left."""
         family = self.family()
         os.killpg(self.process.pid, number)
         code = self.wait()

@@ -71,9 +71,9 @@ class Api:
         with contextlib.suppress(httpx.HTTPError):
             self._http.delete(f"/workers/{self.worker}", timeout=2)
 
-    def claim(self, job: str) -> Assignment | None:
+    def claim(self, job: str) -> Claim:
         reply = self._request("POST", f"/jobs/{job}/claim", content=self._info)
-        return Claim.model_validate_json(reply).assignment
+        return Claim.model_validate_json(reply)
 
     def claim_next(self, study: str | None) -> Assignment | None:
         """Waits up to POLL_SECONDS for a job."""

@@ -4,6 +4,7 @@ import contextlib
 import os
 import pickle
 import resource
+import sys
 from collections.abc import Sequence
 from multiprocessing.connection import Connection
 from pathlib import Path
@@ -17,6 +18,8 @@ _CACHE_BYTES = 2**30
 
 def prepare(allow: Sequence[str], memory_limit: int) -> Evaluator:
     """An empty evaluator, of which each fork gets its own copy."""
+    if allow:  # Last, so that a file in the working folder hides no library.
+        sys.path.append(str(Path.cwd()))
     UnitResult.model_rebuild()
     return Evaluator(allow, min(_CACHE_BYTES, memory_limit // 4))
 

@@ -20,6 +20,8 @@ from tenfold_worker.tasks import PlanTask
 
 _SETBACK_SECONDS = 2.0
 """The pause after giving a job back, so that a worker in trouble does not empty the queue."""
+_DECLINED_SECONDS = 0.1
+"""A job for other library versions is queued again at once; this lets another worker have it."""
 
 
 class Runner:
@@ -100,11 +102,15 @@ def run(job_id: str) -> None:
     """Claims a job and executes it. Harmless for a job that is unknown, taken or done."""
     current = runner.get()
     try:
-        current.execute(current.api.claim(job_id))
+        claim = current.api.claim(job_id)
     except NotFound:
         return
     except Refused as error:
         log.error("Could not claim job %s: %s", job_id, error)
+        return
+    current.execute(claim.assignment)
+    if claim.declined:
+        time.sleep(_DECLINED_SECONDS)
 
 
 def poll_for_jobs(settings: WorkerSettings) -> None:

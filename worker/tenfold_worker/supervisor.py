@@ -18,7 +18,7 @@ import threading
 from typing import Self
 
 from tenfold.errors import TenfoldError
-from tenfold_worker.processes import describe_exit, launch, log, read_logs
+from tenfold_worker.processes import DRAIN_SECONDS, describe_exit, launch, log, read_logs
 from tenfold_worker.settings import WorkerSettings
 
 __all__ = ["Supervisor", "WorkerSettings"]
@@ -51,7 +51,9 @@ class Supervisor:
             if self._pool is None:
                 return
             self._pool.send_signal(signal.SIGTERM if drain else signal.SIGHUP)
-        self._ended.wait()
+        if not self._ended.wait(3 * DRAIN_SECONDS):  # It must be frozen.
+            self._pool.kill()
+            self._ended.wait(DRAIN_SECONDS)
 
     def wait(self) -> None:
         """Blocks until the workers have stopped. Raises `error`, if there is one."""

@@ -1,0 +1,163 @@
+"""Runs grid studies on Postgres, Redis and RQ under a random mix of faults.
+
+    python -m benchmarks.soak [--faults 200] [--seed 0]
+
+Two servers and two workers are real processes. Every study must end by itself with the result of
+an undisturbed run, down to its count of fits, and keep every result that a server acknowledged.
+The seed fixes the faults and their order; where in a job each one lands is left to chance.
+"""
+
+import argparse
+import contextlib
+import random
+import signal
+import sys
+import tempfile
+import time
+from collections import Counter
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from tests.support.cluster import SHORT_LEASE, Cluster, Program, signal_all
+from tests.support.servers import Postgres, Redis, wait_for
+
+STUDY = {"candidates": 10, "seconds": 0.05}
+
+
+@dataclass
+class Outcome:
+    faults: Counter[str] = field(default_factory=Counter)
+    studies: int = 0
+    acknowledged: int = 0
+    repeated: int = 0
+    """Units that were fitted and posted more than once."""
+    problems: list[str] = field(default_factory=list)
+
+
+class Saboteur:
+    """Each fault leaves the cluster able to recover, as a process manager would."""
+
+    def __init__(self, cluster: Cluster, postgres: Postgres, redis: Redis, seed: int) -> None:
+        self._cluster, self._random = cluster, random.Random(seed)
+        self._servers = [cluster.start_server() for _ in range(2)]
+        self._workers = [cluster.start_worker() for _ in range(2)]
+        self.faults: dict[str, Callable[[], object]] = {
+            "evaluator killed": lambda: self._kill("evaluator"),
+            "worker process killed": lambda: self._kill("worker"),
+            "nursery killed": lambda: self._kill("nursery"),
+            "pool killed": lambda: self._kill("pool"),
+            "worker killed": lambda: self._restart([self._any(self._workers)], signal.SIGKILL),
+            "worker drained": lambda: self._restart([self._any(self._workers)], signal.SIGTERM),
+            "all workers killed": lambda: self._restart(self._workers, signal.SIGKILL),
+            "worker frozen": lambda: self._freeze(self._any(self._workers), SHORT_LEASE + 2),
+            "server killed": lambda: self._restart([self._any(self._servers)], signal.SIGKILL),
+            "server drained": lambda: self._restart([self._any(self._servers)], signal.SIGTERM),
+            "all servers killed": lambda: self._restart(self._servers, signal.SIGKILL),
+            "server frozen": lambda: self._freeze(self._any(self._servers), 2),
+            "replies lost": lambda: setattr(cluster.relay, "replies_to_lose", 5),
+            "Redis flushed": redis.flush,
+            "Redis away": lambda: self._interrupt(redis),
+            "Postgres away": lambda: self._interrupt(postgres),
+        }
+
+    def schedule(self, count: int) -> Iterator[str]:
+        """Every kind of fault once, in a random order, and then again."""
+        names: list[str] = []
+        for _ in range(count):
+            names = names or self._random.sample(list(self.faults), len(self.faults))
+            yield names.pop()
+
+    def dawdle(self) -> None:
+        time.sleep(self._random.uniform(0, 0.5))
+
+    def _any(self, programs: list) -> Program:
+        return self._random.choice(programs)
+
+    def _kill(self, role: str) -> None:
+        worker = self._any(self._workers)
+        signal_all(wait_for(lambda: worker.members(role), f"a {role} to kill"), signal.SIGKILL)
+
+    def _restart(self, programs: list, number: int) -> None:
+        for program in programs:
+            program.end(number)
+        for program in programs:
+            program.start()
+
+    def _freeze(self, program: Program, seconds: float) -> None:
+        family = program.family()
+        signal_all(family, signal.SIGSTOP)
+        time.sleep(seconds)
+        signal_all(family, signal.SIGCONT)
+
+    def _interrupt(self, server: Postgres | Redis) -> None:
+        server.stop()
+        time.sleep(self._random.uniform(0, 2))
+        server.start()
+
+
+def soak(faults: int, seed: int, folder: Path, note: Callable[[str], object]) -> Outcome:
+    """After each fault it waits for one new result, so the next often strikes in mid-recovery."""
+    outcome = Outcome()
+    with contextlib.ExitStack() as stack:
+        postgres, redis = stack.enter_context(Postgres()), stack.enter_context(Redis())
+        cluster = stack.enter_context(Cluster(folder, postgres.create_database(), redis.url))
+        saboteur = Saboteur(cluster, postgres, redis, seed)
+        expected = cluster.finish(cluster.create("undisturbed", **STUDY))
+        running: list[str] = []
+
+        def check(study: str) -> None:
+            running.remove(study)
+            if cluster.finish(study) != expected:
+                outcome.problems.append(f"{study} differs from the undisturbed run")
+
+        def keep_two_running() -> None:
+            for study in [name for name in running if cluster.study(name)["state"] != "running"]:
+                check(study)
+            while len(running) < 2:
+                outcome.studies += 1
+                running.append(cluster.create(f"study-{outcome.studies}", **STUDY))
+
+        def goes_on(since: int) -> bool:
+            keep_two_running()
+            return len(cluster.relay.acknowledged) > since
+
+        keep_two_running()
+        for number, fault in enumerate(saboteur.schedule(faults), 1):
+            saboteur.dawdle()
+            note(f"{number}/{faults} {fault}")
+            saboteur.faults[fault]()
+            outcome.faults[fault] += 1
+            since = len(cluster.relay.acknowledged)
+            wait_for(lambda since=since: goes_on(since), f"a result after {fault}", pause=0.3)
+        for study in list(running):
+            check(study)
+
+        outcome.problems += [f"lost {unit}" for unit in cluster.lost_results()]
+        outcome.acknowledged = len(cluster.relay.acknowledged)
+        outcome.repeated = sum(len(copies) > 1 for copies in cluster.relay.posted.values())
+    return outcome
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
+    parser.add_argument("--faults", type=int, default=200)
+    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--logs", type=Path, help="a new folder to keep the processes' logs in")
+    options = parser.parse_args()
+    if options.logs:
+        options.logs.mkdir(parents=True)
+    with tempfile.TemporaryDirectory() as scratch:
+        folder = (options.logs or Path(scratch)).absolute()
+        outcome = soak(options.faults, options.seed, folder, lambda line: print(line, flush=True))
+    print(
+        f"{outcome.faults.total()} faults of {len(outcome.faults)} kinds, "
+        f"{outcome.studies} studies, {outcome.acknowledged} acknowledged results "
+        f"({outcome.repeated} fitted more than once), {len(outcome.problems)} problems"
+    )
+    if outcome.problems:
+        sys.exit("\n".join(outcome.problems))
+
+
+if __name__ == "__main__":
+    main()
