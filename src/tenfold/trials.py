@@ -86,6 +86,8 @@ class Entry(_Outcome):
     attempt: Positive | None = None
     """By default, the latest."""
     step: Count | None = None
+    release: bool = False
+    """Give the trial back unfinished, to be handed out again at once."""
 
     @model_validator(mode="after")
     def _says_something(self) -> Self:

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, SupportsFloat
 
 from tqdm import tqdm
 
-from tenfold.client.trial import Pruned, Trial
+from tenfold.client.trial import Trial
 from tenfold.client.values import as_number
 from tenfold.errors import Conflict, InvalidInput, TenfoldError, Unavailable
 
@@ -64,35 +64,34 @@ class Loop:
             return None
 
     def _run_trial(self, trial: Trial) -> None:
-        error = None
+        error, where = None, {"study": trial.study, "trial": trial.number}
         trial._in_objective = True
         try:
             error = self._evaluate(trial)
         except Conflict as conflict:  # another attempt's value came first
-            log.warning("%s", conflict, extra={"study": trial.study, "trial": trial.number})
-            trial.state = "complete"
+            log.warning("%s", conflict, extra=where)
+        except BaseException:
+            if not trial.ended:
+                trial.release()
+            raise
         finally:
             trial._in_objective = False
-            if trial.state in ("queued", "running") and error is None:
-                trial.release()
             trial._leases.drop(trial)
         self._ran += 1
-        if trial.state != "failed" and error is None:
+        if trial.state != "failed":
             self._streak = 0
             return
         self._streak += 1
-        self._failure = (trial.reason or repr(error)).partition("\n")[0], error
+        self._failure = str(trial.reason).partition("\n")[0], error
         log.warning(
-            "Trial %d of %s failed: %s",
-            *(trial.number, trial.study, trial.reason or repr(error)),
-            extra={"study": trial.study, "trial": trial.number},
+            "Trial %d of %s failed: %s", trial.number, trial.study, trial.reason, extra=where
         )
 
     def _evaluate(self, trial: Trial) -> Exception | None:
         """Runs the objective and reports how it ended. Gives the exception that failed it."""
         try:
             returned = self._objective(trial)
-            if returned is None and trial.state not in ("queued", "running"):
+            if returned is None and trial.ended:
                 return None
             if returned is None:
                 raise InvalidInput("the objective returned None; return the value to optimize")
@@ -100,13 +99,12 @@ class Loop:
         except Unavailable:  # not the fault of the parameters
             raise
         except Exception as error:
-            if trial.state in ("queued", "running"):
+            if not trial.ended:
                 trial.fail(error)
                 return error
-            # Frameworks wrap what their callbacks raise, so Pruned may arrive as anything.
-            if trial.state == "complete" and not isinstance(error, Pruned | Conflict):
+            if trial.value is not None:  # a fault after its own `tell`, which no trial can record
                 raise
-            return None
+            return None  # Pruned, perhaps as wrapped by the framework whose callback raised it
         if trial.state != "failed":
             trial.tell(value)
         return None

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any, Literal, SupportsFloat, TypedDict, Unpack
 from tenfold import limits
 from tenfold.client.files import PathLike, replacing
 from tenfold.client.leases import Leases
-from tenfold.client.transport import Transport
+from tenfold.client.transport import Transport, new_key
 from tenfold.client.trial import Attributes, Decision, Metrics, Trial, outcome, send_entries
 from tenfold.client.values import as_number
 from tenfold.errors import InvalidInput
@@ -83,10 +83,23 @@ class Study:
         }
         wait = _Wait(self.name, timeout)
         while True:
-            reply = self._transport.send(Suggestions, "POST", f"{self._path}/suggest", request)
+            reply = self._suggest(request)
             if reply.status != "wait":
-                return [Trial(self._transport, self._leases, self.name, t) for t in reply.trials]
+                return self._held(reply)
             wait.pause(f"{self.name} has no trial to give. {reply.reason}")
+
+    def _suggest(self, request: Mapping[str, Any]) -> Suggestions:
+        path, key = f"{self._path}/suggest", new_key()
+        try:
+            return self._transport.send(Suggestions, "POST", path, request, key=key)
+        except KeyboardInterrupt:  # the key tells which trials the lost reply held
+            if lost := self._transport.post_once(Suggestions, path, request, key):
+                for trial in self._held(lost):
+                    trial.release()
+            raise
+
+    def _held(self, reply: Suggestions) -> list[Trial]:
+        return [Trial(self._transport, self._leases, self.name, each) for each in reply.trials]
 
     def tell(
         self,

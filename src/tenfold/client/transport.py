@@ -31,6 +31,7 @@ _FIRST_CONTACT_SECONDS = 2.0
 _QUIET_SECONDS = 5.0
 """An outage shorter than this is not worth a line in the log."""
 _GREETING = urllib3.Timeout(connect=4, read=15)
+_BRIEF = urllib3.Timeout(connect=2, read=5)
 _USUAL = urllib3.Timeout(connect=10, read=120)
 _SLOW = urllib3.Timeout(connect=60, read=3600)
 """For requests in which the server reads or writes a whole table."""
@@ -49,6 +50,11 @@ _ERRORS: dict[int, type[TenfoldError]] = {
     for kind in (*vars(errors).values(), ServerError)
     if isinstance(kind, type) and issubclass(kind, TenfoldError)
 }
+
+
+def new_key() -> str:
+    """An idempotency key."""
+    return secrets.token_hex(16)
 
 
 class Transport:
@@ -88,20 +94,33 @@ class Transport:
             query = {**query, "page_token": token}
 
     def send(
-        self, reply: type[M], method: str, path: str, body: object = None, *, slow: bool = False
+        self,
+        reply: type[M],
+        method: str,
+        path: str,
+        body: object = None,
+        *,
+        key: str | None = None,
+        slow: bool = False,
     ) -> M:
         """Write something, under one idempotency key however often it is sent."""
-        options: dict[str, Any] = {
-            "body": None if body is None else to_json(body),
-            "headers": self._headers | {"Idempotency-Key": secrets.token_hex(16)},
-            "timeout": _SLOW if slow else _USUAL,
-        }
+        options = self._writing(body, key) | {"timeout": _SLOW if slow else _USUAL}
         return self._read(reply, self._patiently(lambda: self._open(method, path, **options).data))
 
-    def send_once(self, path: str, body: object) -> None:
-        """A POST that is not worth waiting for."""
+    def post_once(
+        self, reply: type[M], path: str, body: object, key: str | None = None
+    ) -> M | None:
+        """For cleaning up, which is not worth a wait: None if it does not work at once."""
         with suppress(HTTPError, TenfoldError):
-            self._open("POST", path, body=to_json(body), timeout=2.0)
+            response = self._open("POST", path, timeout=_BRIEF, **self._writing(body, key))
+            return self._read(reply, response.data)
+        return None
+
+    def _writing(self, body: object, key: str | None) -> dict[str, Any]:
+        return {
+            "body": None if body is None else to_json(body),
+            "headers": self._headers | {"Idempotency-Key": key or new_key()},
+        }
 
     def delete(self, path: str, query: Query | None = None) -> None:
         """Delete something."""

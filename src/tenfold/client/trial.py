@@ -63,6 +63,11 @@ class Trial:
     def __repr__(self) -> str:
         return f"<Trial {self.number} of {self.study}, {self.state}: {self.params}>"
 
+    @property
+    def ended(self) -> bool:
+        """Whether it is complete, pruned or failed, as of the last report."""
+        return Decision(self.state).stop
+
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)
         self._note(Decision(self.state, self.reason))
@@ -109,8 +114,14 @@ class Trial:
         return self._send(outcome(metrics, attributes))
 
     def release(self) -> None:
-        """Give the trial up unfinished, for the next client that asks."""
+        """Give the trial back unfinished, for the next client that asks.
+
+        This never fails or waits for an outage to end: the lease running out does the same.
+        """
         self._leases.drop(self)
+        body = {"results": [_naming(self) | {"release": True}]}
+        if reply := self._transport.post_once(Verdicts, f"/studies/{self.study}/report", body):
+            self.state = reply.results[0].state
 
     def _send(self, entry: Entry) -> Decision:
         return send_entries(self._transport, self.study, [(self, entry)])[0]

@@ -61,6 +61,9 @@ class _Draft:
             counts = counts or trial.state == "complete"
         if counts:
             annotate(trial, entry)
+        if entry.release and attempt == trial.attempt and trial.is_open:
+            trial.state, trial.lease_ends = "queued", None
+            self._heard.discard(trial.number)
 
     def stage(self) -> None:
         study, search = self._study, self._study.final

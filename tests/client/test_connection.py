@@ -1,0 +1,222 @@
+import http.client
+import random
+import signal
+import subprocess
+import sys
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing, contextmanager
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from urllib.parse import urlsplit
+
+import pytest
+
+import tenfold
+from tenfold import Client, TenfoldError
+from tenfold.client import transport
+from tenfold.errors import Forbidden, InvalidInput, Unauthorized, Unavailable
+from tenfold.settings import Settings
+from tests.support.api import TOKEN, UNIT_SPACE
+from tests.support.cluster import Cluster
+from tests.support.servers import free_port, wait_for
+
+
+@contextmanager
+def go_between(url):
+    """A proxy to `url` alone. Each next request meets the next of its `faults`.
+
+    A fault is a status to answer with, `lose` (done, but no reply), `cut` (half a reply) or None.
+    """
+
+    class Handler(BaseHTTPRequestHandler):
+        def relay(self):
+            body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+            fault = proxy.faults.pop(0) if proxy.faults else None
+            proxy.seen.append((self.path, self.headers))
+            status, kind, reply = fault, "text/html", b"<html>Welcome</html>"
+            if not isinstance(fault, int):
+                with closing(http.client.HTTPConnection(urlsplit(url).netloc)) as server:
+                    path = self.path[self.path.index("/v1") :]
+                    server.request(self.command, path, body, dict(self.headers))
+                    answer = server.getresponse()
+                    status, kind, reply = (
+                        answer.status,
+                        answer.headers["content-type"],
+                        answer.read(),
+                    )
+            if fault != "lose":
+                self.send_response(status)
+                self.send_header("Content-Type", kind)
+                self.send_header("Content-Length", str(len(reply)))
+                self.send_header("Location", f"{proxy.url}/moved")
+                self.end_headers()
+                self.wfile.write(reply[: len(reply) // 2] if fault == "cut" else reply)
+
+        do_GET = do_POST = do_DELETE = relay
+
+        def log_message(self, *_):
+            pass
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as proxy:
+        proxy.url, proxy.faults, proxy.seen = f"http://127.0.0.1:{proxy.server_port}", [], []
+        threading.Thread(target=proxy.serve_forever, args=[0.01]).start()
+        try:
+            yield proxy
+        finally:
+            proxy.shutdown()
+
+
+@pytest.fixture
+def proxy(api):
+    with go_between(api.url) as proxy:
+        yield proxy
+
+
+@pytest.fixture
+def no_proxy_settings(monkeypatch):
+    for name in "http_proxy", "https_proxy", "all_proxy", "no_proxy":
+        monkeypatch.delenv(name, raising=False)
+        monkeypatch.delenv(name.upper(), raising=False)
+
+
+def test_importing_loads_nothing_heavy():
+    script = """
+import sys, tenfold
+assert not [name for name in sys.modules if name.startswith(("pydantic", "urllib3", "tenfold."))]
+tenfold.Client("http://127.0.0.1:1", "token")
+heavy = "numpy pandas sklearn scipy fastapi sqlalchemy tenfold_service tenfold_ml tenfold_app"
+assert not sys.modules.keys() & heavy.split()
+"""
+    subprocess.run([sys.executable, "-c", script], check=True)
+    assert all(getattr(tenfold, name) and name in dir(tenfold) for name in tenfold.__all__)
+    assert not hasattr(tenfold, "Cleint")
+
+
+def test_every_write_whose_reply_is_lost_is_done_once(proxy, tmp_path):
+    (table := tmp_path / "table.csv").write_text("a,b\n1,2\n3,4\n")
+    random.seed(0)
+    with Client(f"{proxy.url}/behind/a/prefix/v1/", TOKEN) as client:
+        before = len(client.list_studies())
+        proxy.faults = ["lose", 502, None] * 6 + ["cut", None] + ["lose", None]
+        study = client.create_study(space=UNIT_SPACE, sampler="random")
+        trial = study.ask()
+        trial.report(2, step=1)
+        trial.tell(1)
+        study.add_result({"x": 0}, 3)
+        assert client.upload_dataset(table).rows == 2
+        study.export(tmp_path / "trials.csv")
+        study.delete()
+        assert not proxy.faults
+        assert len(client.list_studies()) == before
+    rows = (tmp_path / "trials.csv").read_text().splitlines()
+    assert [row.split(",")[:3] for row in rows[1:]] == [
+        ["0", "complete", "1.0"],
+        ["1", "complete", "3.0"],
+    ]
+    assert all(path.startswith("/behind/a/prefix/v1/") for path, _ in proxy.seen)
+    assert random.random() == random.Random(0).random()
+
+
+def test_clients_ride_out_a_server_that_is_killed(tmp_path):
+    with Cluster(tmp_path) as cluster, ThreadPoolExecutor(3) as pool:
+        server, ran, back = cluster.start_server().wait_until_up(), [], threading.Event()
+
+        def objective(trial):
+            ran.append(trial.number)
+            if trial.number == 29:
+                back.wait(120)
+            trial.report(1, step=1)
+            return trial.params["x"]
+
+        with Client(server.url, cluster.token) as client:
+            study = client.create_study(space=UNIT_SPACE, sampler="random", budget={"trials": 30})
+            loops = [pool.submit(study.optimize, objective) for _ in range(3)]
+            wait_for(lambda: len(ran) >= 8, "some trials", pause=0.001)
+            server.end(signal.SIGKILL)
+            back.set()
+            server.start()
+            assert all(loop.result() for loop in loops)
+            assert sorted(ran) == list(range(30))
+            assert [trial.value == trial.params["x"] for trial in study.trials()] == [True] * 30
+
+
+def test_patience_runs_out_and_the_value_can_be_told_again(proxy):
+    with Client(proxy.url, TOKEN, patience=0.1) as client:
+        trial = client.create_study(space=UNIT_SPACE, sampler="random").ask()
+        proxy.faults = [503] * 1000
+        with pytest.raises(Unavailable, match="503"):
+            trial.tell(1)
+        proxy.faults = []
+        assert trial.tell(1).state == "complete"
+    with pytest.raises(TenfoldError, match="closed"):
+        client.list_studies()
+
+
+def test_a_wrong_port_is_not_given_the_patience_of_a_known_server(monkeypatch):
+    monkeypatch.setattr(transport, "_FIRST_CONTACT_SECONDS", 0.1)
+    url = f"http://127.0.0.1:{free_port()}"
+    with pytest.raises(Unavailable, match=f"{url}: Connection refused.*tenfold serve"):
+        Client(url, TOKEN, patience=float("inf")).list_studies()
+
+
+@pytest.mark.parametrize(("status", "clue"), [(200, "Identity"), (404, "404"), (308, "/moved")])
+def test_another_kind_of_server_is_named_as_such_and_not_followed(proxy, status, clue):
+    proxy.faults = [status]
+    with pytest.raises(TenfoldError, match=f"did not answer as a Tenfold server.*{clue}"):
+        Client(proxy.url, TOKEN).create_study(space=UNIT_SPACE)
+    assert len(proxy.seen) == 1
+
+
+def test_a_page_of_the_dashboard_is_not_the_servers_url(api):
+    with pytest.raises(TenfoldError, match="Check the URL"):
+        Client(f"{api.url}/no/such", TOKEN).list_studies()
+
+
+@pytest.mark.parametrize(
+    "url", ["localhost:8000", "ftp://localhost", "http://", "http://[::1", "http://me:pw@localhost"]
+)
+def test_a_malformed_url_is_refused(url):
+    with pytest.raises(InvalidInput, match="url: ") as raised:
+        Client(url, TOKEN)
+    assert "pw" not in str(raised.value)
+
+
+def test_defaults_come_from_the_environment_and_the_home_folder(api, monkeypatch):
+    monkeypatch.setenv("TENFOLD_URL", api.url)
+    with pytest.raises(Unauthorized, match="TENFOLD_TOKEN"):
+        Client()
+    Settings().token_file.write_text(f"{TOKEN}\n")
+    assert Client().list_tokens() == []
+    with pytest.raises(Unauthorized, match="TENFOLD_TOKEN"):
+        Client("http://tenfold.invalid")  # it must not get this machine's admin token
+    monkeypatch.setenv("TENFOLD_TOKEN", "wrong")
+    with pytest.raises(Unauthorized, match="unknown or revoked"):
+        Client().list_tokens()
+    with pytest.raises(Unauthorized, match="Copy it again"):
+        Client(token="two\nlines")
+
+
+def test_a_role_is_enforced_and_a_token_revoked(api, client):
+    viewer = Client(api.url, client.create_token("reader", "viewer").token)
+    assert "tf_" not in repr(viewer)
+    with pytest.raises(Forbidden):
+        viewer.create_study(space=UNIT_SPACE)
+    client.revoke_token("reader")
+    with pytest.raises(Unauthorized):
+        viewer.list_studies()
+
+
+@pytest.mark.usefixtures("no_proxy_settings")
+def test_the_environments_proxy_is_for_other_machines_only(api, proxy, monkeypatch):
+    monkeypatch.setenv("http_proxy", proxy.url.replace("//", "//me:p%40ss@"))
+    for host in "127.0.0.1", "localhost":
+        Client(api.url.replace("127.0.0.1", host), TOKEN).list_studies()
+    assert proxy.seen == []
+
+    remote = Client("http://tenfold.invalid:8000", TOKEN)
+    remote.list_studies()
+    path, headers = proxy.seen[0]
+    assert (path, headers["Host"]) == ("http://tenfold.invalid:8000/v1/me", "tenfold.invalid:8000")
+    assert headers["Proxy-Authorization"] == "Basic bWU6cEBzcw=="
+    monkeypatch.setenv("no_proxy", ".invalid")
+    assert remote._transport.address.proxy() is None
