@@ -9,6 +9,7 @@ from rich.table import Table
 from rich.text import Text
 
 from tenfold.result import Difference, Estimate, Family, Pick, Result, score_text, value_text
+from tenfold_app.terminal import printable
 
 _MOST_FAMILIES = 10
 _MOST_CURVES = 3
@@ -36,7 +37,7 @@ def print_report(result: Result, console: Console) -> None:
 
 def _text(words: str, style: str = "") -> Text:
     """Rich reads no markup in a Text. Control characters are spelled out, so none can act."""
-    return Text("".join(c if c.isprintable() else ascii(c)[1:-1] for c in words), style)
+    return Text(printable(words), style)
 
 
 def _rows(rows: Iterator[Row], gap: int = 2) -> Table:

@@ -115,7 +115,7 @@ def score_interval(value: float, reach: float, bounds: tuple[float, float]) -> t
     """`value` ± `reach`, bent as Wilson's interval is: the variance shrinks towards a bound."""
     worst, perfect = bounds
     below, above = value - worst, perfect - value
-    if below <= 0 or above <= 0:
+    if min(below, above) <= reach * 1e-6:
         return max(value - reach, worst), min(value + reach, perfect)
     # The ends are the shifts d with d² = reach² (1 + d / below) (1 - d / above).
     down, up = reach / below, reach / above
