@@ -1,7 +1,9 @@
 """Saved models, and `tenfold predict`."""
 
 import io
+import sys
 import zipfile
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -131,13 +133,15 @@ def test_users_pipelines_load_again(steps, tmp_path):
     assert np.array_equal(load_model(tmp_path / "model").predict(table), expected)
 
 
-def test_a_users_own_class_loads_only_if_allowed(tmp_path):
+def test_a_users_own_class_loads_only_if_allowed(tmp_path, monkeypatch):
+    monkeypatch.setattr(sys, "path", sys.path.copy())
     plan = make_plan(models=family(p=PREPARE, own=node(f"{OWN}.Doubler"), c=LOGISTIC))
     saved(tmp_path / "model", plan, allow=[OWN])
     make_table().to_csv(tmp_path / "new.csv", index=False)
     with pytest.raises(InvalidInput, match=r"Doubler.*--allow"):
         load_model(tmp_path / "model")
     assert run(tmp_path / "model", tmp_path / "new.csv", "--allow", OWN).startswith("prediction,")
+    assert sys.path[-1] == str(Path.cwd())
 
 
 @pytest.mark.parametrize("function", [np.load, pd.read_pickle, dump_svmlight_file])

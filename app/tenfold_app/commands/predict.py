@@ -22,6 +22,8 @@ def predict(
     """Print CSV with a prediction for each row, and class probabilities if the model has them."""
     from tenfold_ml.models import load_model, predict_table
 
+    if allow:  # Where workers find it too: last, so that no file there hides a library.
+        sys.path.append(str(Path.cwd()))
     predictions = predict_table(load_model(model, allow or ()), table, str(table), read)
     labels = predictions["prediction"]
     if labels.dtype.kind == "O":

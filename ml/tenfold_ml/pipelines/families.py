@@ -15,7 +15,8 @@ _KNN_ROWS = 20_000
 _EXACT_SVM_ROWS = 3_000
 _SVM_ROWS = 100_000
 _ROWS_A_TREE = 20_000
-_COARSE_BOOSTING_ROWS = 10_000
+_SMALL_ROWS = 10_000
+_QUICK_CELLS = 80_000
 _POSITIVE_PREDICTIONS = (
     "neg_mean_gamma_deviance",
     "neg_mean_poisson_deviance",
@@ -83,6 +84,12 @@ class _Families:
     @property
     def _positive(self) -> bool:
         return self.plan.metric in _POSITIVE_PREDICTIONS
+
+    @property
+    def _light(self) -> bool:
+        """Whether the table is small enough to expect a quick answer, but too wide to give one."""
+        cells = self.plan.rows * len(self.plan.features)
+        return self.plan.rows <= _SMALL_ROWS and cells > _QUICK_CELLS
 
     @property
     def _gamma(self) -> Fields:
@@ -160,7 +167,7 @@ class _Families:
 
     def forest(self) -> ModelSpec:
         rows, root = self.plan.rows, math.sqrt(len(self.plan.features))
-        params: Fields = {"n_estimators": 50}
+        params: Fields = {"n_estimators": 32 if self._light else 50}
         if rows > 2 * _ROWS_A_TREE:
             params["max_samples"] = _ROWS_A_TREE
         elif rows > 1_500 and not self.plan.weights:
@@ -175,14 +182,14 @@ class _Families:
 
     def boosting(self) -> ModelSpec:
         rows, classes = self.plan.rows, len(self.plan.classes)
-        small = rows <= _COARSE_BOOSTING_ROWS
-        rounds = 80 if small else 120
+        small = rows <= _SMALL_ROWS
+        rounds = 50 if self._light else 80 if small else 120
         if classes > 2:
             # Each round grows a tree for each class.
             rounds = max(round(rounds / math.sqrt(classes)), 20)
         params: Fields = {"max_iter": rounds, "max_features": 0.5}
         if small:
-            params["max_bins"] = 63
+            params["max_bins"] = 31 if self._light else 63
         if self._positive:
             params["loss"] = "poisson"
         space = {
