@@ -1,6 +1,7 @@
 import pytest
 
 from tests.support.api import served
+from tests.support.cluster import ROOT
 
 
 @pytest.fixture(scope="module", params=["sqlite", "postgres"])
@@ -14,11 +15,11 @@ def api(request, tmp_path_factory):
         yield api
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture(scope="session")
 def cluster(tmp_path_factory):
     """A server with two local workers, which may build the estimators in tests.support."""
     database = f"sqlite:///{tmp_path_factory.mktemp('db') / 'tenfold.db'}"
     with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("PYTHONPATH", str(pytest.importorskip("tests").__path__[0].rpartition("/")[0]))
+        patch.setenv("PYTHONPATH", str(ROOT))
         with served(database, workers=2, allow=["tests.support"]) as api:
             yield api

@@ -1,0 +1,166 @@
+"""The server's side of the worker protocol, with the test in the workers' place."""
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from tenfold.jobs import UnitKey
+from tenfold_service.studies.cross_validated.bundling import Wanted, bundle
+from tests.support.servers import wait_for
+from tests.support.studies import choices, family, regression_table, step
+
+LASSOS = {"m": family(step("m", "sklearn.linear_model.Lasso"), m__alpha=choices(*range(1, 41)))}
+
+
+@pytest.fixture
+def start(api):
+    """Starts studies, and deletes them afterwards so that their jobs do not linger."""
+    names = set()
+
+    def start(**spec):
+        data = {"dataset": api.upload(regression_table()), "target": "y"}
+        name = api.create(data=data, models=LASSOS, sampler="grid", metric="r2", **spec)
+        names.add(name)
+        return name
+
+    yield start
+    for name in names:
+        api.ok("DELETE", f"/studies/{name}")
+    for worker in api.ok("GET", "/workers")["workers"]:
+        api.ok("DELETE", f"/workers/{worker['id']}")
+
+
+def identity(worker, version="1.9"):
+    return {"id": worker, "host": "test", "versions": {"scikit-learn": version}}
+
+
+def claim(api, worker, wait=10, **versions):
+    return api.ok("POST", f"/jobs/claim?wait={wait}", identity(worker, **versions))["assignment"]
+
+
+def post(api, worker, job, score=None, **more):
+    results = [{"key": unit["key"], "scores": {"r2": score}, "fits": 1} for unit in job["units"]]
+    body = {"worker": worker, "study": job["study"], "results": [] if score is None else results}
+    return api.ok("POST", f"/jobs/{job['job']}/results", body | more)["proceed"]
+
+
+def stored_scores(api, name):
+    with api.service.ledger.view(name) as study:
+        return [outcome.scores["r2"] for outcome in study.outcomes.values()]
+
+
+def test_a_repeated_claim_gives_the_same_job_and_only_to_its_holder(api, start):
+    start()
+    job = claim(api, "a")
+    assert claim(api, "a") == job
+    assert api.ok("POST", f"/jobs/{job['job']}/claim", identity("b"))["assignment"] is None
+    assert claim(api, "b")["job"] != job["job"]
+
+
+def test_the_first_result_counts_whoever_holds_the_lease(api, start):
+    name = start()
+    job = claim(api, "slow")
+    api.ok("DELETE", "/workers/slow")
+    path = f"/jobs/{job['job']}/claim"
+    wait_for(lambda: api.ok("POST", path, identity("next"))["assignment"], "the lease to end")
+
+    assert post(api, "slow", job, 0.25, done=True) is False
+    assert post(api, "next", job, 0.75) is True
+    assert stored_scores(api, name) == [0.25]
+
+
+def test_a_late_result_never_lands_in_a_new_study_of_the_same_name(api, start):
+    start(name="reborn")
+    job = claim(api, "a")
+    api.ok("DELETE", "/studies/reborn")
+    start(name="reborn")
+    assert post(api, "a", job, 0.5) is False
+    assert stored_scores(api, "reborn") == []
+
+
+def test_a_pause_lets_a_job_finish_and_a_cancel_stops_it(api, start):
+    name = start()
+    job = claim(api, "a")
+    api.ok("POST", f"/studies/{name}/pause")
+    assert claim(api, "b", wait=0) is None
+    assert post(api, "a", job) is True
+    api.ok("POST", f"/studies/{name}/cancel")
+    assert post(api, "a", job) is False
+
+
+def test_a_small_study_takes_turns_with_a_huge_one(api, start):
+    huge = start(cv={"folds": 30})
+    post(api, "a", claim(api, "a"), 0.5, done=True)
+    small, served = start(), []
+    wait_for(lambda: api.study(small)["counts"]["running"], "the small study's jobs")
+    for _ in range(4):
+        served.append((job := claim(api, "a"))["study"])
+        post(api, "a", job, done=True)
+    assert {huge, small} == set(served)
+
+
+def test_other_library_versions_are_kept_out_until_the_owner_mixes_them(api, start):
+    name = start()
+    assert "No worker is alive" in api.study(name)["notice"]
+    post(api, "old", claim(api, "old"), 0.5, done=True)
+    api.ok("POST", "/workers", identity("new", "2.0"))
+    assert claim(api, "new", wait=0.2, version="2.0") is None
+    study = api.study(name)
+    assert (
+        study["blocked_by_versions"]
+        and "scikit-learn 2.0 where the study has 1.9" in study["notice"]
+    )
+
+    api.ok("PATCH", f"/studies/{name}", {"mix_versions": True})
+    assert claim(api, "new", version="2.0")["study"] == name
+    assert "scikit-learn 1.9" in api.ok("GET", f"/studies/{name}/result")["notes"][-1]
+    (worker,) = api.ok("GET", "/workers")["workers"]
+    assert (worker["alive"], worker["study"]) == (True, name)
+
+
+@pytest.mark.parametrize("trouble", [None, "The worker's disk is full."])
+def test_nothing_is_retried_for_ever(api, start, trouble):
+    name = start()
+    job = claim(api, "a")
+    with api.service.database.write() as connection:  # as if this were its tenth worker
+        connection.exec_driver_sql(f"UPDATE jobs SET losses = 9 WHERE id = '{job['job']}'")
+    if trouble:
+        post(api, "a", job, done=True, trouble=trouble)
+        study = api.ended(name)
+        assert (study["state"], study["reason"], study["counts"]["failed"]) == (
+            "failed",
+            trouble,
+            0,
+        )
+    else:
+        api.ok("DELETE", "/workers/a")
+        (failed,) = wait_for(lambda: api.trials(name, state="failed"), "the trial to fail")
+        assert "vanished 10 times" in failed["error"]
+
+
+@given(
+    costs=st.lists(st.none() | st.floats(0, 2), min_size=1, max_size=30),
+    folds=st.integers(1, 4),
+    groups=st.integers(1, 8),
+    workers=st.integers(1, 4),
+)
+def test_bundles_hold_each_unit_once_and_keep_shared_fits_together(costs, folds, groups, workers):
+    wanted = [
+        Wanted(UnitKey("search", 0, trial, fold, 0), trial % groups, cost)
+        for trial, cost in enumerate(costs)
+        for fold in range(folds)
+    ]
+    jobs = bundle(wanted, 1000, workers)
+    assert sorted(key for job in jobs for key in job) == sorted(unit.key for unit in wanted)
+    assert jobs[0][0] == wanted[0].key
+    homes = {(key.fold, key.trial % groups, n) for n, job in enumerate(jobs) for key in job}
+    assert len(homes) == len({home[:2] for home in homes})
+    assert bundle(wanted, 2, workers) == jobs[:2]
+
+
+def test_tiny_fits_are_bundled_and_slow_ones_spread():
+    def sizes(seconds):
+        wanted = [Wanted(UnitKey("search", 0, n, 0, 0), n, seconds) for n in range(64)]
+        return {len(job) for job in bundle(wanted, 100, workers=2)}
+
+    assert (sizes(2**-13), sizes(2**-6), sizes(3.0), sizes(None)) == ({64}, {16}, {1}, {1})

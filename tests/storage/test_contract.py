@@ -1,0 +1,166 @@
+"""What storage promises, written once and run on SQLite and Postgres."""
+
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+from sqlalchemy import exc
+
+from tenfold.errors import DiskFull, InvalidInput, NotFound, Unavailable
+from tenfold.jobs import UnitKey, UnitResult
+from tenfold_service.storage import jobs, studies, trials, units
+from tenfold_service.storage.database import Database
+from tenfold_service.storage.migrate import migrate
+from tenfold_service.storage.records import Status, StepValue, Trial
+from tests.support.servers import free_port
+
+KEY = UnitKey("search", 0, 0, 0, 0)
+
+
+@pytest.fixture
+def database(database_url):
+    database = Database(database_url)
+    migrate(database)
+    yield database
+    database.close()
+
+
+def create(database, name="s"):
+    columns = {"name": name, "owner": "o", "description": "", "direction": "minimize"}
+    columns |= {"created_at": 0.0, "spec": {}, "first_spec": {}}
+    with database.write() as connection:
+        return studies.create(connection, columns, Status(running_since=0.0, sampler="random"))
+
+
+def test_a_name_is_taken_once_and_an_id_is_never_used_again(database):
+    first = create(database)
+    assert create(database) is None
+    with database.write() as connection:
+        studies.remove(connection, first)
+        with pytest.raises(NotFound):
+            studies.get(connection, "s")
+    assert create(database) > first
+
+
+def test_a_trial_comes_back_exactly(database):
+    study = create(database)
+    params = {"z": 1.0, "a": [1, True, None, "\0é"], "tiny": 5e-324}
+    trial = Trial(0, 0, params, 1.5, revision=3, state="complete", value=0.1 + 0.2)
+    with database.write() as connection:
+        trials.add(connection, study, [trial])
+    with database.read() as connection:
+        (stored,) = trials.changed_since(connection, study, 2)
+        assert trials.changed_since(connection, study, 3) == []
+    assert repr(stored) == repr(trial)
+
+
+@pytest.mark.parametrize(
+    "fields", [{"state": "complete"}, {"value": 1.0}, {"state": "done"}, {"number": 0}]
+)
+def test_a_broken_invariant_undoes_its_whole_transaction(database, fields):
+    study = create(database)
+    broken = Trial(**{"search": 0, "number": 1, "params": {}, "created_at": 0.0} | fields)
+    with pytest.raises(exc.IntegrityError), database.write() as connection:
+        trials.add(connection, study, [Trial(0, 0, {}, 0.0)])
+        trials.add(connection, study, [broken])
+    with database.read() as connection:
+        assert trials.changed_since(connection, study, -1) == []
+
+
+def test_the_lock_on_a_study_keeps_out_other_processes_connections(database, database_url):
+    create(database)
+    others = [Database(database_url) for _ in range(4)]
+
+    def count_up(own):
+        for _ in range(10):
+            with own.write() as connection:
+                study, status = studies.status(connection, "s", lock=True)
+                studies.save(connection, study, {"fits": status.fits + 1})
+        own.close()
+
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(count_up, others))
+    with database.read() as connection:
+        assert studies.get(connection, "s", "fits").fits == 40
+
+
+def test_a_units_first_result_is_the_one_kept(database):
+    study, other = create(database), KEY._replace(fold=1)
+    for revision, score in enumerate([0.25, 0.75], 1):
+        with database.write() as connection:
+            result = UnitResult(key=KEY, scores={"r2": score}, predictions=b"\0\xff")
+            units.record(connection, study, revision, "w", [result])
+    with database.read() as connection:
+        (kept,) = units.predictions(connection, study, "search", "r2")
+        assert (kept.score, kept.predictions) == (0.25, b"\0\xff")
+        assert units.finished(connection, study, [KEY, other]) == {KEY}
+        assert list(units.recorded_since(connection, study, 1)) == []
+
+
+def test_one_of_many_workers_gets_a_job(database):
+    study = create(database)
+    with database.write() as connection:
+        jobs.add(connection, study, {"j": ["work"]})
+    together = threading.Barrier(6)
+
+    def take(worker):
+        together.wait()
+        with database.write() as connection:
+            return jobs.take(connection, "j", worker, 10.0)
+
+    with ThreadPoolExecutor(6) as pool:
+        assert [taken for taken in pool.map(take, "abcdef") if taken] == [["work"]]
+
+
+def test_an_ended_lease_can_be_renewed_until_another_worker_takes_the_job(database):
+    study = create(database)
+    with database.write() as connection:
+        jobs.add(connection, study, {"j": []})
+        jobs.take(connection, "j", "a", 10.0)
+        assert not jobs.expire(connection, "j", 9.0)
+        assert jobs.expire(connection, "j", 11.0) and jobs.queued(connection) == ["j"]
+        assert jobs.renew(connection, "j", "a", 20.0) and jobs.depth(connection) == (0, 1)
+        assert jobs.expire(connection, "j", 21.0)
+        jobs.take(connection, "j", "b", 30.0)
+        assert not jobs.renew(connection, "j", "a", 40.0)
+        jobs.finish(connection, "j", "a")
+        assert jobs.running(connection) == {"b": ("j", "s")}
+
+
+def test_removing_a_study_removes_its_rows_and_no_others(database):
+    ids = [create(database, name) for name in "ab"]
+    with database.write() as connection:
+        for study in ids:
+            trials.add(connection, study, [Trial(0, 0, {}, 0.0)])
+            trials.add_steps(connection, study, 1, [StepValue(0, 0, 1, 1, 0.5)])
+            units.record(connection, study, 1, None, [UnitResult(key=KEY)])
+            jobs.add(connection, study, {str(study): []})
+            studies.attach_file(connection, study, "shared")
+        assert studies.remove(connection, ids[0]) == ["shared"]
+        assert studies.names_file(connection, "shared")
+        for table in ("trials", "steps", "units", "jobs", "study_files"):
+            assert connection.exec_driver_sql(f"SELECT study_id FROM {table}").all() == [(ids[1],)]
+
+
+def test_sqlite_commits_durably_and_says_when_it_is_full(tmp_path):
+    database = Database(f"sqlite:///{tmp_path / 'new' / 'tenfold.db'}")
+    migrate(database)
+    study = create(database)
+    with pytest.raises(DiskFull), database.write() as connection:
+        pragmas = ("journal_mode", "synchronous", "max_page_count = 1")
+        assert [connection.exec_driver_sql(f"PRAGMA {p}").scalar() for p in pragmas][:2] == [
+            "wal",
+            2,
+        ]
+        trials.add(connection, study, [Trial(0, 0, {"x": "x" * 10**6}, 0.0)])
+    database.close()
+
+
+def test_errors_about_a_url_never_show_its_password():
+    for url in ("mysql://me:hunter2@host/db", "me:hunter2@host", "sqlite://"):
+        with pytest.raises(InvalidInput, match="postgresql://USER") as refusal:
+            Database(url)
+        assert "hunter2" not in str(refusal.value)
+    with pytest.raises(Unavailable) as failure:
+        migrate(Database(f"postgres://me:hunter2@127.0.0.1:{free_port()}/db"))
+    assert "hunter2" not in str(failure.value)
