@@ -24,7 +24,7 @@ def print_report(result: Result, console: Console) -> None:
     if (pick := result.pick) is None:
         console.print(_text(f"Study {result.study} has no complete trial."))
         return
-    console.print(_rows(_answer(result, pick)))
+    _print(console, _rows(_answer(result, pick)))
     findings = [finding.message for finding in result.findings[:_MOST_FINDINGS]]
     if (hidden := len(result.findings) - _MOST_FINDINGS) > 0:
         findings.append(f"{hidden} more are in the result document (--json).")
@@ -33,6 +33,14 @@ def print_report(result: Result, console: Console) -> None:
         _section(console, "Families", _leaderboard(result.leaderboard))
     _section(console, "What the scores say", _bullets(list(_remarks(result))))
     _section(console, "Decided for you", _bullets(result.notes))
+
+
+def _print(console: Console, body: RenderableType) -> None:
+    """Without the spaces that Rich pads a table's lines with."""
+    for segments in console.render_lines(body, pad=False):
+        line = Text.assemble(*((segment.text, segment.style or "") for segment in segments))
+        line.rstrip()
+        console.print(line)
 
 
 def _text(words: str, style: str = "") -> Text:
@@ -58,7 +66,7 @@ def _section(
 ) -> None:
     if body is not None:
         console.print(Text(f"\n{title}", style))
-        console.print(Padding(body, (0, 0, 0, 2), expand=False))
+        _print(console, Padding(body, (0, 0, 0, 2), expand=False))
 
 
 def _answer(result: Result, pick: Pick) -> Iterator[Row]:
@@ -117,7 +125,7 @@ def _leaderboard(families: list[Family]) -> Table:
     for family in families[:_MOST_FAMILIES]:
         gap, standing = family.difference, _STANDINGS[family.standing]
         if not family.complete:
-            standing = f"pruned after {_folds(gap)}" if gap else "pruned"
+            standing = f"pruned; ran {_folds(gap)}" if gap else "pruned"
         table.add_row(
             _text(family.model),
             score_text(family.value) if family.complete else "",

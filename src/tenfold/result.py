@@ -48,7 +48,7 @@ class Estimate(Reply):
     high: float
     """`low` and `high` bound a 95% interval."""
     fold_scores: list[float] = []
-    """If nested, the outer scores, whose mean is `value`. Empty if a single row has no score."""
+    """If nested, the outer scores, whose mean is `value`. Empty where predictions are pooled."""
     notes: list[str] = []
     """What a reader must know to trust this estimate, in words."""
 
@@ -80,7 +80,7 @@ class Family(Reply):
     difference: Difference | None = None
     """This candidate minus the best one. None for the best itself."""
     standing: Literal["best", "tied", "worse", "unknown"]
-    """`tied`: the interval includes zero. `unknown`: there is no interval."""
+    """`tied`: the interval reaches zero. `unknown`: it has none, or ran on a smaller budget."""
 
 
 class BaselineCheck(Reply):
@@ -146,7 +146,7 @@ class CurveScore(Reply):
     training: float | None = None
     chosen: bool = False
     side: Side | None = None
-    """Set where the point scores clearly below the curve's peak, and the cause is known."""
+    """Set where the point scores clearly below the chosen one, and the cause is known."""
 
 
 class Curve(Reply):

@@ -47,6 +47,13 @@ def test_the_leaderboard_pairs_each_familys_leader_with_the_best():
     assert (board[3].difference.folds, board[3].difference.value) == (3, pytest.approx(-0.1))
 
 
+def test_a_family_pruned_at_a_smaller_budget_is_not_called_worse():
+    board = build(
+        [candidate(0, "forest", 0.9), candidate(1, "tree", 0.5, complete=False)]
+    ).leaderboard
+    assert (board[1].difference.value, board[1].standing) == (pytest.approx(-0.4), "unknown")
+
+
 @pytest.mark.parametrize(("corrected", "beaten"), [(0.59, True), (0.51, False)])
 def test_a_lead_over_the_baseline_must_survive_the_correction(corrected, beaten):
     found = [candidate(0, "baseline", 0.5), candidate(1, "forest", 0.6 + FOLDS)]
@@ -145,6 +152,15 @@ def test_curve_points_are_few_valid_and_pass_through_the_chosen_one():
         assert check_params(plan.models["f"].space, searched)[point.parameter] == point.x
         assert point.folds == 3
     assert curve_points(make_plan(), candidate(0, "baseline", 0.5), "validation") == []
+
+
+def test_a_curve_on_few_folds_never_calls_the_chosen_value_wrong():
+    plan, chosen = make_plan(), candidate(0, "linear", 0.9, C=0.01)
+    points = curve_points(plan, chosen, "validation")
+    runs = [(p, [s] * 3, []) for p, s in zip(points, (0.7, 0.9, 0.89, 0.95), strict=True)]
+    (curve,) = build([chosen], plan, curves=runs).curves
+    assert [point.side for point in curve.points] == ["underfitting", None, None, None]
+    assert "On the curve's folds alone, 100 scores higher" in curve.message
 
 
 def test_training_scores_tell_which_end_of_an_unknown_parameter_overfits():

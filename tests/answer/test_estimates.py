@@ -96,6 +96,14 @@ def test_a_leave_one_out_outer_loop_pools_its_predictions():
     assert found.low < found.value < found.high < 1
 
 
+def test_a_leave_one_out_outer_loop_keeps_row_scores_where_there_are_some():
+    bench = Bench(labels(40), "accuracy", outer={"type": "loo"})
+    bench.add(bench.problem.y ^ (np.arange(40) < 8))
+    found = bench.estimate()
+    assert (found.value, len(found.fold_scores)) == (0.8, 40)
+    assert 0.5 < found.low < 0.65 and 0.9 < found.high < 0.95
+
+
 def on_noise(fill, seeds=12, rows=100, **options):
     """Benches of guessing candidates. Every one's true accuracy is 0.5."""
     for seed in range(seeds):

@@ -37,10 +37,10 @@ def test_the_answer_comes_first_and_fits_80_columns():
     answer = text.split("\n\n")[0]
     for words in ("m__C = 100", "0.9916 ± 0.0100", "0.9600 to 0.9980", "positive class: 1"):
         assert words in answer
-    for words in ("looks like an id", "pruned after 1 fold", "beats the baseline", "stratified"):
+    for words in ("looks like an id", "pruned; ran 1 fold", "beats the baseline", "stratified"):
         assert words in text
     assert max(map(len, text.splitlines())) <= 80
-    assert "…" not in text
+    assert "…" not in text and " \n" not in text
 
 
 def test_the_simplest_leads_when_it_was_selected():

@@ -134,22 +134,30 @@ def _validation_curve(plan: Plan, chosen: Candidate, name: str, samples: list[_S
     samples = [sample for i, sample in enumerate(samples) if i % stride == 0 or sample.x == own]
     knob = find_knob(model, chosen.params, name)
     sign = knob.sign if knob else _sign_from_training(samples)
-    top = int(np.argmax([sample.value for sample in samples]))
-    below = _clearly_below(plan, samples, samples[top])
+    peak = int(np.argmax([sample.value for sample in samples]))
+    # The search saw more folds than the curve may have, so its choice is the point of reference.
+    home = next((index for index, sample in enumerate(samples) if sample.x == own), peak)
+    below = _clearly_below(plan, samples, samples[home])
     points = []
     for index, sample in enumerate(samples):
         side: Side | None = None
-        if below[index] and sign:
-            side = "overfitting" if sign * (index - top) > 0 else "underfitting"
+        if below[index] and sign and not min(home, peak) < index < max(home, peak):
+            side = "overfitting" if sign * (index - home) > 0 else "underfitting"
         points.append(_score(plan, sample, sample.x == own, side))
+    message = _describe(name, points, home, any(below))
+    if _clearly_below(plan, [samples[home]], samples[peak])[0]:
+        message += f" On the curve's folds alone, {value_text(samples[peak].x)} scores higher."
+    elif not any(below):
+        ends = f"{value_text(samples[0].x)} to {value_text(samples[-1].x)}"
+        message = f"{name} makes no clear difference from {ends}."
     return Curve(
         kind="validation",
         parameter=name,
         log=is_log(name, model.space[name]),
         simpler=("low" if sign > 0 else "high") if sign else None,
-        folds=len(samples[top].fold_scores),
+        folds=len(samples[home].fold_scores),
         points=points,
-        message=_describe(name, points, top, any(below)),
+        message=message,
     )
 
 
@@ -159,18 +167,16 @@ def _sign_from_training(samples: list[_Sample]) -> int:
     return 0 if first is None or last is None else int(np.sign(last - first))
 
 
-def _describe(name: str, points: list[CurveScore], top: int, matters: bool) -> str:
-    if not matters:
-        ends = f"{value_text(points[0].x)} to {value_text(points[-1].x)}"
-        return f"{name} makes no clear difference from {ends}."
+def _describe(name: str, points: list[CurveScore], home: int, matters: bool) -> str:
     clauses = []
-    for flank, onwards in ((points[:top][::-1], "below"), (points[top + 1 :], "above")):
-        if nearest := next((point for point in flank if point.side), None):
-            verb = "underfits" if nearest.side == "underfitting" else "overfits"
-            beyond = "" if nearest is flank[-1] else f" and {onwards}"
-            clauses.append(f"{verb} at {value_text(nearest.x)}{beyond}")
-    peak = f"{name} peaks at {value_text(points[top].x)}"
-    return f"{peak}; it {', and '.join(clauses)}." if clauses else f"{peak}."
+    for flank, onwards in ((points[:home][::-1], "below"), (points[home + 1 :], "above")):
+        if marked := [point for point in flank if point.side]:
+            verb = "underfits" if marked[0].side == "underfitting" else "overfits"
+            whole_tail = len(marked) > 1 and flank[-len(marked)] is marked[0]
+            clauses.append(f"{verb} at {value_text(marked[0].x)}" + f" and {onwards}" * whole_tail)
+    if not clauses:
+        clauses = ["scores lower at other values" if matters else "is no worse at other values"]
+    return f"Against {name} = {value_text(points[home].x)}, the model {', and '.join(clauses)}."
 
 
 def _learning_curve(plan: Plan, samples: list[_Sample]) -> Curve:

@@ -91,13 +91,9 @@ def _has(curve: Curve, side: str) -> bool:
 
 
 def _wants_flexibility(curve: Curve) -> bool:
-    """Whether the curve clearly climbs all the way to its flexible end, from `chosen` or to it."""
-    if curve.simpler is None:
-        return False
-    *rest, end = curve.points if curve.simpler == "low" else curve.points[::-1]
-    if end.chosen:
-        return end.side is None and end.x is not None and rest[-1].side == "underfitting"
-    return any(point.chosen and point.side == "underfitting" for point in rest)
+    """Whether the curve still clearly climbs at its flexible end, where the chosen value is."""
+    before, end = curve.points[-2:] if curve.simpler == "low" else curve.points[1::-1]
+    return end.chosen and end.x is not None and before.side == "underfitting"
 
 
 def _remedy(result: Result, kind: Kind) -> str:

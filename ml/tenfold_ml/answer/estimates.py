@@ -34,12 +34,14 @@ def _nested(plan: Plan, problem: Problem, splits: Splits, evidence: Evidence) ->
     units = sorted(evidence.units, key=lambda unit: unit.key.fold)
     scores = [unit.score for unit in units if unit.score is not None]
     predictions, scorer = _predictions(units), Scorer(plan)
-    if splits.leave_one_out:
+    if splits.leave_one_out and scorer.metric.per_row and problem.weights is None:
+        value, spread, predictions = float(np.mean(scores)), scores, []
+    elif splits.leave_one_out:
         predictions = [_pooled(predictions)]
         rows, responses = predictions[0]
         weights = None if problem.weights is None else problem.weights[rows]
         value = scorer.score(problem.y[rows], responses, weights)[plan.metric]
-        spread, scores = [value], scores if scorer.metric.per_row else []
+        spread, scores = [value], []
     else:
         value, spread = float(np.mean(scores)) if scores else math.nan, scores
     if not math.isfinite(value):

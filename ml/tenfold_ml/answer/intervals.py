@@ -61,7 +61,7 @@ class Intervals:
 
     def _factor(self, used: int) -> float:
         if self._splits.leave_one_out:
-            return variance_factor(1, 2)
+            return variance_factor(used, used)
         train, test = self._splits[len(self._splits) // 2]
         return variance_factor(used, 1 + len(train) / len(test))
 

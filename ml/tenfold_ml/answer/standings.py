@@ -27,6 +27,8 @@ def leaderboard(plan: Plan, candidates: Sequence[Candidate], best: Candidate) ->
         # Means over different folds do not compare, so the one that got furthest stands for all.
         leader = min(members, key=lambda c: (not c.complete, -len(c.fold_scores), rank(c)))
         gap = None if leader is best else _compare(plan, leader, best)
+        # One that ran every fold and was pruned had fewer rows or trees than the best had.
+        handicapped = not leader.complete and len(leader.fold_scores) >= len(best.fold_scores)
         rows.append(
             Family(
                 model=name,
@@ -37,7 +39,7 @@ def leaderboard(plan: Plan, candidates: Sequence[Candidate], best: Candidate) ->
                 candidates=len(members),
                 baseline=is_baseline(plan, name),
                 difference=gap,
-                standing="best" if leader is best else _standing(gap),
+                standing="best" if leader is best else _standing(None if handicapped else gap),
             )
         )
     return sorted(rows, key=_place)
