@@ -12,6 +12,7 @@ from tenfold_app.commands.import_optuna import import_optuna
 from tenfold_app.commands.model import model
 from tenfold_app.commands.predict import predict
 from tenfold_app.commands.run import run
+from tenfold_app.commands.schema import schema
 from tenfold_app.commands.serve import serve
 from tenfold_app.commands.tables import inspect
 from tenfold_app.commands.worker import worker
@@ -29,6 +30,7 @@ _COMMANDS: dict[str, list[tuple[Callable[..., None], str]]] = {
         (inspect, "tenfold inspect visits.csv"),
         (model, "tenfold model died-3f9a1c27be --output model.skops"),
         (predict, "tenfold predict model.skops new_visits.csv > predictions.csv"),
+        (schema, "tenfold schema > study.schema.json"),
     ],
     "Manage studies": [
         (studies.list_studies, "tenfold list --state running"),

@@ -7,13 +7,13 @@ from pydantic import Field, model_validator
 from tenfold import limits
 from tenfold.datasets import ReadOptions
 from tenfold.space import Points, Space
-from tenfold.wire import Count, Json, Label, Name, NotBoolean, Positive, Request, Seconds
+from tenfold.wire import Count, Json, Label, Name, NotBoolean, Positive, Request, Seconds, Typed
 
 Direction = Literal["minimize", "maximize"]
 Folds = Annotated[int, Field(ge=2, le=limits.FOLDS), NotBoolean]
 
 
-class SamplerSpec(Request):
+class SamplerSpec(Typed):
     """How the next configuration is chosen."""
 
     type: Literal["auto", "grid", "coarse_to_fine", "random", "tpe", "gp", "forest", "bohb"]
@@ -21,7 +21,7 @@ class SamplerSpec(Request):
     """For grids: how many values to take from each range that sets no `points` itself."""
 
 
-class PrunerSpec(Request):
+class PrunerSpec(Typed):
     """When a trial is stopped early."""
 
     type: Literal["none", "median", "halving", "hyperband"]
@@ -82,7 +82,7 @@ class ModelSpec(Request):
     space: Space = {}
 
 
-class CvSpec(Request):
+class CvSpec(Typed):
     """How rows are split into folds."""
 
     type: Literal[

@@ -11,10 +11,12 @@ from pydantic import (
     BeforeValidator,
     ConfigDict,
     Field,
+    GetJsonSchemaHandler,
     JsonValue,
     ValidationError,
     model_validator,
 )
+from pydantic_core import CoreSchema
 
 from tenfold import limits
 from tenfold.errors import InvalidInput, near_miss
@@ -57,7 +59,7 @@ Positive = Annotated[int, Field(ge=1, le=limits.COUNT), NotBoolean]
 
 
 class Request(BaseModel):
-    """Something that users write. Unknown keys are errors; a bare word is short for its `type`."""
+    """Something that users write. Unknown keys are errors."""
 
     model_config = ConfigDict(
         extra="forbid",
@@ -69,14 +71,34 @@ class Request(BaseModel):
     @model_validator(mode="before")
     @classmethod
     def _known_keys(cls, value: Any) -> Any:
-        if isinstance(value, str) and "type" in cls.model_fields:
-            return {"type": value}
         if isinstance(value, dict):
             known = [field.alias or name for name, field in cls.model_fields.items()]
             for key in value:
                 if key not in known:
                     raise ValueError(f"unknown key {key!r}. {near_miss(key, known)}")
         return value
+
+
+class Typed(Request):
+    """A request for which a bare word is short for its `type`, as in `sampler: tpe`."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _bare_type(cls, value: Any) -> Any:
+        return {"type": value} if isinstance(value, str) else value
+
+    @classmethod
+    def __get_pydantic_json_schema__(
+        cls, schema: CoreSchema, handler: GetJsonSchemaHandler
+    ) -> dict[str, Any]:
+        reference = handler(schema)
+        definition = handler.resolve_ref_schema(reference)
+        if "anyOf" not in definition:
+            full = dict(definition)
+            word = {"type": "string", "enum": full["properties"]["type"]["enum"]}
+            definition.clear()
+            definition |= {"description": full["description"], "anyOf": [word, full]}
+        return reference
 
 
 class Reply(BaseModel):
