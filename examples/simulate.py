@@ -30,7 +30,7 @@ def visits(rng: np.random.Generator, patients: int = 120) -> pd.DataFrame:
 def sales(rng: np.random.Generator, weeks: int = 260) -> pd.DataFrame:
     """Weekly sales, with features that are all known two weeks ahead."""
     week = pd.date_range("2020-01-06", periods=weeks, freq="7D")
-    season = np.sin(2 * np.pi * week.dayofyear / 365)
+    season = np.sin(2 * np.pi * week.day_of_year / 365)
     promotion = rng.random(weeks) < 0.2
     level = 500 + np.cumsum(rng.normal(0, 6, weeks))
     units = pd.Series(level + 60 * season + 80 * promotion + rng.normal(0, 15, weeks)).round()
