@@ -96,6 +96,14 @@ def test_nothing_is_shared_across_tables_folds_targets_or_seeds(tmp_path):
     assert len(scores) == len(variants)
 
 
+def test_a_family_that_is_replaced_is_built_anew(tmp_path):
+    study = make_study(tmp_path, table(), [RIDGE])
+    [before] = study.run([unit()])
+    other = make_study(tmp_path, table(), [step("ridge", "linear_model.Ridge", alpha=50)])
+    study.plan = study.plan.model_copy(update={"models": other.plan.models})
+    assert study.run([unit()])[0].scores == other.run([unit()])[0].scores != before.scores
+
+
 def test_a_step_that_writes_to_its_input_harms_no_other(tmp_path):
     in_place = step("cut", "preprocessing.Binarizer", copy=False)
     vandal = step("vandal", f"{SPIES}.Vandal")

@@ -46,10 +46,13 @@ class Candidate:
     """Whether its first step would turn a table of numbers into an array and forget the names."""
 
     @classmethod
-    def of(cls, unit: Unit, estimator: Estimator, share: bool) -> Self:
-        """Without `share`, the estimator stays whole and is equal to no other."""
-        if not share:
-            return cls(unit, (), estimator, (), object(), takes_array=False)
+    def whole(cls, unit: Unit, estimator: Estimator) -> Self:
+        """The estimator as a single step, which has nothing in common with any other."""
+        return cls(unit, (), estimator, (), object(), takes_array=False)
+
+    @classmethod
+    def of(cls, unit: Unit, estimator: Estimator) -> Self:
+        """The estimator's steps, with their fingerprints."""
         *prefix, final = steps = steps_of(estimator)
         axes = axes_of(type(final))
         rest = {name: value for name, value in _settings(final).items() if name not in axes}
@@ -61,6 +64,10 @@ class Candidate:
             final_key=fingerprint([type(final).__name__, rest]) if axes else object(),
             takes_array=_ignores_names(steps[0]),
         )
+
+    def size(self) -> int:
+        """Roughly its bytes, which grow with the lists of columns that its prefix holds."""
+        return 8 * len(repr(self.prefix_key))
 
 
 def fingerprint(value: object) -> Hashable:

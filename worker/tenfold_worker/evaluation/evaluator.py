@@ -81,8 +81,7 @@ class Evaluator:
                 yield result
 
     def _workload(self, plan: Plan, inputs: Inputs) -> Workload:
-        data = plan.model_dump_json(include=_DATA_FIELDS)
-        key = hashlib.sha256(data.encode()).digest()
+        key = _digest(plan.model_dump_json(include=_DATA_FIELDS))
         if key not in self._latest:
             self._latest.clear()
             self._latest[key] = self._cache.get(
@@ -93,7 +92,7 @@ class Evaluator:
         problem, folds = self._latest[key]
         weights = problem.weights
         return Workload(
-            key=key,
+            key=_digest(plan.model_dump_json()),
             problem=problem,
             folds=folds,
             seed=plan.seed,
@@ -106,12 +105,16 @@ class Evaluator:
 
 
 _DATA_FIELDS = {
-    *("table_file", "folds_file", "seed", "task", "classes", "positive"),
+    *("table_file", "folds_file", "task", "classes", "positive"),
     *("target", "features", "groups", "time", "weights"),
 }
-"""All of a plan that decides which rows and values a step is fitted on."""
+"""All of a plan that decides its problem and folds, which studies may have in common."""
 _BYTES_PER_ROW = 128
 """An allowance for the target, groups, time, weights and folds."""
+
+
+def _digest(text: str) -> bytes:
+    return hashlib.sha256(text.encode()).digest()
 
 
 def _load(plan: Plan, inputs: Inputs) -> tuple[Problem, FoldSet]:

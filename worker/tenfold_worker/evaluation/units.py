@@ -2,6 +2,7 @@
 
 from collections.abc import Hashable, Iterator, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,7 @@ import numpy as np
 from tenfold.jobs import Unit, UnitResult
 from tenfold_ml.folds import Splits, subsample
 from tenfold_ml.metrics import Responses, pack
-from tenfold_worker.evaluation.candidates import Candidate
+from tenfold_worker.evaluation.candidates import Candidate, fingerprint
 from tenfold_worker.evaluation.fitting import Outcome, by_shortcut, grouped, respond
 from tenfold_worker.evaluation.ledger import Ledger, finite
 from tenfold_worker.evaluation.stages import Cache, Split
@@ -60,8 +61,7 @@ class Batch:
             candidates = []
             for unit in alike:
                 try:
-                    estimator = self._workload.build(unit.params)
-                    candidates.append(Candidate.of(unit, estimator, self._workload.share))
+                    candidates.append(self._candidate(unit))
                 except Exception as error:
                     yield self._ledger.failure(unit, error)
             waiting = {candidate.unit.key: candidate.unit for candidate in candidates}
@@ -71,6 +71,18 @@ class Batch:
                     yield result
             except Exception as error:  # the split itself cannot be made
                 yield from (self._ledger.failure(unit, error) for unit in waiting.values())
+
+    def _candidate(self, unit: Unit) -> Candidate:
+        """Built once for all folds: beside a shared fit, building is much of a unit's cost."""
+        workload = self._workload
+        if not workload.share:
+            return Candidate.whole(unit, workload.build(unit.params))
+        built = self._cache.get(
+            (workload.key, "candidate", fingerprint(unit.params)),
+            lambda: Candidate.of(unit, workload.build(unit.params)),
+            Candidate.size,
+        )
+        return replace(built, unit=unit)
 
     def _on_one_split(self, candidates: list[Candidate]) -> Iterator[UnitResult]:
         unit, folds = candidates[0].unit, self._workload.folds

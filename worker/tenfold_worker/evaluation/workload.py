@@ -37,7 +37,7 @@ class Workload:
     """A problem with its folds, and how to build, fit and score its candidates."""
 
     key: Hashable
-    """Equal only for workloads with the same problem, folds, seed and `fitting`."""
+    """Equal only for workloads with the same problem, folds, seed, `build` and `fitting`."""
     problem: Problem
     folds: FoldSet
     seed: int
