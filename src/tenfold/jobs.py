@@ -61,6 +61,8 @@ class UnitResult(Request):
     predictions: bytes | None = None
     model_file: Digest | None = None
     estimate: dict[str, Json] | None = None
+    details: dict[str, Json] | None = None
+    """For SearchCV: the unit's `tenfold.searches.Marks`."""
     fits: Count = 0
     """Fits that ran for this unit. A fit shared among units counts for the first."""
     seconds: Annotated[Number, Field(ge=0)] = 0.0

@@ -5,7 +5,7 @@ from typing import Literal
 from pydantic import JsonValue
 
 from tenfold.spec import CvSpec, ModelSpec
-from tenfold.wire import Reply
+from tenfold.wire import Params, Reply
 
 Task = Literal["binary", "multiclass", "regression"]
 
@@ -57,6 +57,11 @@ class Plan(Reply):
     select: Literal["best", "simplest"] = "best"
     seed: int = 0
     fit_timeout: float = 600.0
+    search_cv: bool = False
+    """SearchCV made it. Its table file holds the data, estimator and scorers, and `models` only
+    describes the candidates. Every fold runs even if one fails, and the caller does the refit."""
+    listed: list[Params] = []
+    """If there are any, the configurations to try, in order, in place of a sampler's."""
     findings: list[Finding] = []
     notes: list[str] = []
     """What was decided for the user, in words: the splitter, the metric, families left out."""

@@ -55,18 +55,24 @@ class Sandbox:
         return child.close() if child else Exit(0)
 
     def run(
-        self, task: Task, units: Sequence[Unit], cancelled: threading.Event
+        self,
+        task: Task,
+        units: Sequence[Unit],
+        cancelled: threading.Event,
+        again: Task | None = None,
     ) -> Generator[UnitResult]:
         """A result for each unit, as it comes. Setting `cancelled` kills the fit and ends early.
 
         A unit that crashes, overruns or uses too much memory gets an error, and the rest still run.
+        An evaluator that has run a task before gets `again` instead, which may rely on that.
         """
         batches = deque([list(units)])
         kills: Counter[UnitKey] = Counter()
         while batches and (child := self.warm_up(cancelled)):
             pending = {unit.key: unit for unit in batches.popleft()}
             pristine = len(pending) == 1 and not self._used
-            death = yield from self._attempt(child, task, pending, cancelled)
+            sent = again if again and self._used else task
+            death = yield from self._attempt(child, sent, pending, cancelled)
             if death is None or not pending:
                 continue
             suspects = [key for key in dict.fromkeys(death.fitting) if key in pending]

@@ -181,6 +181,7 @@ def upgrade() -> None:
         sa.Column("predictions", sa.LargeBinary(), nullable=True),
         sa.Column("model_file", sa.Text(), nullable=True),
         sa.Column("estimate", sa.Text(), nullable=True),
+        sa.Column("details", sa.Text(), nullable=True),
         sa.Column("fits", sa.Integer(), nullable=False),
         sa.Column("seconds", sa.Double(), nullable=False),
         sa.Column("error", sa.Text(), nullable=True),

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from tenfold.plan import Plan
-from tenfold_ml.metrics import METRICS
+from tenfold_ml.metrics import metric_of
 
 
 @dataclass(frozen=True, slots=True)
@@ -21,7 +21,7 @@ class Scale:
 
 def scale_of(plan: Plan) -> Scale:
     """The scale of the plan's main metric."""
-    name, metric = plan.metric, METRICS[plan.metric]
+    name, metric = plan.metric, metric_of(plan.metric)
     chance = None
     if name.startswith("roc_auc"):
         chance = 0.5

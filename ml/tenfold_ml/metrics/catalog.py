@@ -152,6 +152,16 @@ METRICS: dict[str, Metric] = {
     "d2_absolute_error_score": _skill(_library(sk.d2_absolute_error_score)),
 }
 
+OWN_METRIC = "score"
+"""Stands for a SearchCV's scorer that is not in METRICS. Only its value on each fold is known."""
+_OWN = Metric(lambda y, response: lambda weights: math.nan, (), bounds=(-math.inf, math.inf))
+
+
+def metric_of(name: str) -> Metric:
+    """The metric that a plan names."""
+    return _OWN if name == OWN_METRIC else METRICS[name]
+
+
 _SHORT_NAMES = {
     "auc": "roc_auc",
     "auroc": "roc_auc",

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from tenfold.plan import Plan
-from tenfold_ml.metrics.catalog import METRICS, SCORES, Metric
+from tenfold_ml.metrics.catalog import SCORES, Metric, metric_of
 from tenfold_ml.metrics.forms import Array, Weighed, Weights
 
 Responses = dict[str, Array]
@@ -20,7 +20,7 @@ class Scorer:
 
     def __init__(self, plan: Plan) -> None:
         self._name = plan.metric
-        self._metrics = {name: METRICS[name] for name in (plan.metric, *plan.metrics)}
+        self._metrics = {name: metric_of(name) for name in (plan.metric, *plan.metrics)}
         self._indices: dict[Any, int] = {label: i for i, label in enumerate(plan.classes)}
         self._binary = plan.task == "binary"
         self._first_is_positive = self._binary and plan.positive == plan.classes[0]

@@ -182,6 +182,7 @@ units = Table(
     Column("predictions", LargeBinary),
     Column("model_file", Text),
     Column("estimate", JsonText),
+    Column("details", JsonText),
     Column("fits", Integer, nullable=False),
     Column("seconds", Double, nullable=False),
     Column("error", UserText),

@@ -21,6 +21,8 @@ from tenfold_service.studies.live import LiveStudy, default_pruner
 def change_study(service: Service, name: str, change: StudyChange) -> None:
     """Apply a change whole or not at all. A finished study that now has more to do reopens."""
     with service.ledger.edit(name) as (old, connection):
+        if change.models and isinstance(old, CrossValidatedStudy) and old.plan.search_cv:
+            raise Conflict(f"{name} was made by SearchCV. Fit another search with more candidates.")
         spec, plan = _changed_spec(old, change), _changed_plan(old, change)
         if plan and change.mix_versions:
             plan = _noting_versions(plan, studies.get(connection, name, "versions").versions)

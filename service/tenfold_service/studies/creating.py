@@ -92,6 +92,8 @@ def _plan(service: Service, spec: StudySpec) -> tuple[Plan, bytes]:
             dataset, _ = studies.dataset(connection, spec.data.dataset)
     except NotFound as error:
         raise InvalidInput(f"data.dataset: {error}") from None
+    if not dataset.columns:
+        raise InvalidInput("data.dataset: this belongs to a SearchCV and is no table. Upload one.")
     plan, folds = plan_study(spec, load_table(service.files.path(dataset.id)), dataset.id)
     if (resource := default_pruner(spec).resource) not in ("folds", "rows"):
         check_resource(plan, resource)

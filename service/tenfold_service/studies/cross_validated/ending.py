@@ -54,7 +54,8 @@ class Finale:
         scored = all(unit.key in self.outcomes for unit in units)
         if FINAL in closed:
             chosen = self.chosen(self.searches[FINAL])
-            units.append(self.refit(chosen.trial))
+            if not self.plan.search_cv:
+                units.append(self.refit(chosen.trial))
             if len(closed) == len(self.searches) and scored:
                 units.append(Unit(key=self._estimate_key(), params=chosen.params))
             units += [unit for _, point in self._curve_units(chosen) for unit in point]

@@ -80,6 +80,8 @@ class Judge:
         done = [self.outcomes[key] for key in keys if key in self.outcomes]
         if any(unit.fatal for unit in done):
             return False  # the worker's fault, not the candidate's: it stops the whole study
+        if self.plan.search_cv and len(done) < len(keys):
+            return False  # scikit-learn reports every fold, also of a candidate that fails on one
         if error := next((unit.error for unit in done if unit.error), None):
             trial.end("failed", now, error)
             return True

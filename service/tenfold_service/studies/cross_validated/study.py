@@ -3,19 +3,20 @@
 import math
 import time
 from collections import Counter
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable, Iterable, Iterator
 from functools import cached_property
 
 from sqlalchemy import Connection
 
 from tenfold.errors import Conflict
-from tenfold.jobs import Evidence, Purpose, Unit, UnitKey
+from tenfold.jobs import Evidence, KeptPredictions, Purpose, Unit, UnitKey
 from tenfold.plan import FINAL, Plan
 from tenfold.result import Result
 from tenfold.spec import StudySpec
 from tenfold.wire import Params
 from tenfold_ml.axes import sharing_key
 from tenfold_service.samplers import Sampler, grid_size, make_sampler
+from tenfold_service.samplers.listed import ListedSampler
 from tenfold_service.storage import jobs, units
 from tenfold_service.storage.records import Trial, UnitOutcome
 from tenfold_service.studies.cross_validated.bundling import Wanted
@@ -58,6 +59,10 @@ class CrossValidatedStudy(LiveStudy):
         self._fatal: str | None = None
 
     def make_sampler(self, search: int) -> Sampler:
+        if self.plan.listed:
+            return ListedSampler(
+                self.spec.sampler.type, list(map(self.to_sampler, self.plan.listed))
+            )
         seed = self.spec.seed, search
         return make_sampler(self.spec.sampler, self.space, seed, self._stages[search].spec)
 
@@ -69,7 +74,10 @@ class CrossValidatedStudy(LiveStudy):
         self._read_outcomes(connection, revision)
 
     def _read_outcomes(self, connection: Connection, revision: int) -> None:
-        for outcome in units.recorded_since(connection, self.id, revision):
+        self._take_in(units.recorded_since(connection, self.id, revision))
+
+    def _take_in(self, outcomes: Iterable[UnitOutcome]) -> None:
+        for outcome in outcomes:
             key = outcome.key
             if key in self.outcomes:
                 continue
@@ -92,9 +100,7 @@ class CrossValidatedStudy(LiveStudy):
             self.save_columns(fits=self._fits)  # makes the revision that the failures bear
         self._questions = []
         if self.status.state != "cancelled":
-            for judge in self._judges:
-                if judge.unsettled:
-                    judge.settle(self._open_trials(judge.search, now), now)
+            self._judge(now)
         workers = jobs.count_alive(connection, now)
         final_units = self._go_on(workers, now) if self.status.state == "running" else []
         refits = [self.finale.refit(trial) for trial in self.status.refits]
@@ -126,15 +132,22 @@ class CrossValidatedStudy(LiveStudy):
 
     def evidence(self, connection: Connection) -> Evidence:
         """What the estimate is made from."""
+        purpose: Purpose = "outer" if self.plan.outer_cv else "search"
+        return self._evidence(units.predictions(connection, self.id, purpose, self.plan.metric))
+
+    def _evidence(self, stored: Iterator[KeptPredictions]) -> Evidence:
         stages = self._stages[FINAL]
 
         def was_judged(key: UnitKey) -> bool:
             reached = self.final.trials[key.trial].step or 0
             return (key.fold + 1 if stages.by_folds else key.step or stages.max_step) <= reached
 
-        purpose: Purpose = "outer" if self.plan.outer_cv else "search"
-        stored = units.predictions(connection, self.id, purpose, self.plan.metric)
         return self.finale.evidence(stored, was_judged)
+
+    def _judge(self, now: float) -> None:
+        for judge in self._judges:
+            if judge.unsettled:
+                judge.settle(self._open_trials(judge.search, now), now)
 
     def _open_trials(self, search: Search, now: float) -> list[Trial]:
         """The trials to work on, in order. Past the deadline, only enough to have a winner."""
@@ -260,6 +273,8 @@ class CrossValidatedStudy(LiveStudy):
 
     @cached_property
     def _expected_trials(self) -> float:
+        if self.plan.listed:
+            return len(self.plan.listed)
         is_grid = self.spec.sampler.type == "grid"
         size = grid_size(self.spec.sampler, self.space) if is_grid else math.inf
         return min(size, trial_budget(self.spec))
