@@ -2,9 +2,10 @@
 
 import json
 import math
+import sqlite3
 import sys
 import time
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from pathlib import Path
 
 import optuna
@@ -241,7 +242,12 @@ def test_what_has_no_counterpart_is_kept_aside_and_reported(client, journal):
         trial.set_constraint("memory", 1 if trial.number == 1 else -1)
         if trial.number == 2:
             trial.report(math.nan, 1), trial.report(1, 2**40), trial.report(2, 2)
-            for name, value in ("score", math.nan), ("blob", "x" * 70_000), ("", 1):
+            for name, value in (
+                ("score", math.nan),
+                ("blob", "x" * 70_000),
+                ("", 1),
+                ("f", "\udc80"),
+            ):
                 trial.set_user_attr(name, value)
         return [-math.inf, 1, 2][trial.number]
 
@@ -259,7 +265,8 @@ def test_what_has_no_counterpart_is_kept_aside_and_reported(client, journal):
         "Trial 2: the attribute 'blob'",
         "Trial 2: the attribute ''",
         "Trial 3: the parameters do not match",
-        "clip has NaN or infinity",
+        "clip has choices that JSON lacks",
+        "Trial 2: attribute values that JSON lacks",
         "description is cut off",
         "left out: artifacts",
     ]:
@@ -272,6 +279,7 @@ def test_what_has_no_counterpart_is_kept_aside_and_reported(client, journal):
         1,
     )
     assert (odd.attributes["score"], odd.step) == ("nan", 2)
+    assert odd.attributes["f"] == r"\udc80"
     assert odd.attributes["optuna.curve"] == [[1, "nan"], [2**40, 1]]
     assert study.best().trial == 2
 
@@ -324,6 +332,15 @@ def test_what_is_no_storage_is_refused_and_left_as_it_was(client, tmp_path, post
         assert cause in message
         assert "secret" not in message
     assert (list(tmp_path.iterdir()), contents(postgres_url)) == ([text], {})
+
+
+def test_a_database_of_an_older_optuna_is_not_upgraded(client, tmp_path):
+    source_study(location := f"sqlite:///{tmp_path}/old.db")
+    with closing(sqlite3.connect(tmp_path / "old.db")) as connection, connection:
+        connection.execute("UPDATE alembic_version SET version_num = 'v2.6.0.a'")
+    before = contents(location)
+    assert "upgrade it, or a copy" in tenfold("import-optuna", location, code=1).err
+    assert contents(location) == before
 
 
 def test_without_optuna_it_says_what_to_install(monkeypatch):

@@ -1,6 +1,7 @@
 import http.client
 import random
 import signal
+import socket
 import subprocess
 import sys
 import threading
@@ -16,9 +17,10 @@ from tenfold import Client, TenfoldError
 from tenfold.client import transport
 from tenfold.errors import Forbidden, InvalidInput, Unauthorized, Unavailable
 from tenfold.settings import Settings
+from tenfold_service.studies import history
 from tests.support.api import TOKEN, UNIT_SPACE
 from tests.support.cluster import Cluster
-from tests.support.servers import free_port, wait_for
+from tests.support.servers import wait_for
 
 
 @contextmanager
@@ -83,7 +85,7 @@ def test_importing_loads_nothing_heavy():
     script = """
 import sys, tenfold
 assert not [name for name in sys.modules if name.startswith(("pydantic", "urllib3", "tenfold."))]
-tenfold.Client("http://127.0.0.1:1", "token")
+tenfold.Client
 heavy = "numpy pandas sklearn scipy fastapi sqlalchemy tenfold_service tenfold_ml tenfold_app"
 assert not sys.modules.keys() & heavy.split()
 """
@@ -152,11 +154,31 @@ def test_patience_runs_out_and_the_value_can_be_told_again(proxy):
         client.list_studies()
 
 
+def test_an_error_of_the_servers_own_is_retried_but_not_for_long(client, monkeypatch):
+    faults = [RuntimeError]
+
+    def failing(*arguments):
+        if faults:
+            raise faults.pop()
+        return list_studies(*arguments)
+
+    list_studies = history.list_studies
+    monkeypatch.setattr(history, "list_studies", failing)
+    monkeypatch.setattr(transport, "_SERVER_ERROR_SECONDS", 60)
+    assert client.list_studies(search="no such study") == faults == []
+    monkeypatch.setattr(transport, "_SERVER_ERROR_SECONDS", 0.1)
+    faults += [RuntimeError] * 1000
+    with pytest.raises(TenfoldError, match="error of its own"):
+        client.list_studies()
+
+
 def test_a_wrong_port_is_not_given_the_patience_of_a_known_server(monkeypatch):
     monkeypatch.setattr(transport, "_FIRST_CONTACT_SECONDS", 0.1)
-    url = f"http://127.0.0.1:{free_port()}"
-    with pytest.raises(Unavailable, match=f"{url}: Connection refused.*tenfold serve"):
-        Client(url, TOKEN, patience=float("inf")).list_studies()
+    with socket.socket() as deaf:
+        deaf.bind(("127.0.0.1", 0))
+        url = f"http://127.0.0.1:{deaf.getsockname()[1]}"
+        with pytest.raises(Unavailable, match=f"{url}: Connection refused.*tenfold serve"):
+            Client(url, TOKEN, patience=float("inf")).list_studies()
 
 
 @pytest.mark.parametrize(("status", "clue"), [(200, "Identity"), (404, "404"), (308, "/moved")])

@@ -7,6 +7,7 @@ import time
 import pytest
 
 from tenfold import Client
+from tenfold.errors import NotFound
 from tests.support.api import TOKEN
 from tests.support.servers import wait_for
 
@@ -62,13 +63,17 @@ def test_leases_are_renewed_by_one_thread_until_trials_end_or_are_dropped(new_st
     assert len(lease_threads() - before) == 1
 
 
-def test_a_deleted_study_does_not_stop_the_renewal_of_others(new_study):
-    gone, study = new_study(), new_study()
-    trials = gone.ask(), study.ask()
-    gone.delete()
+def test_trials_of_a_deleted_study_do_not_stop_the_renewal_of_its_successors(new_study):
+    study = new_study(name="twice")
+    _, stale = study.ask_batch(2)
+    del _
+    study.delete()
+    trial = new_study(name="twice").ask()
     time.sleep(1.3)
     wait_for(lambda: study.trial(0).state == "running", "a renewal")
-    assert trials[1].tell(1).state == "complete"
+    assert trial.tell(1).state == "complete"
+    with pytest.raises(NotFound):
+        stale.tell(1)
 
 
 def test_a_pickled_trial_keeps_its_lease_and_a_late_value_wins(new_study):

@@ -6,7 +6,7 @@ import pytest
 
 from tenfold import Pruned, TenfoldError
 from tenfold.client.transport import Transport
-from tenfold.errors import InvalidInput
+from tenfold.errors import InvalidInput, NotFound
 
 
 def x_of(trial):
@@ -173,6 +173,12 @@ def test_a_trial_is_given_back_if_ctrl_c_loses_the_reply_that_held_it(new_study,
     with pytest.raises(KeyboardInterrupt):
         study.ask()
     assert states(study) == ["queued"]
+
+
+def test_a_value_that_cannot_be_stored_is_in_the_error(new_study):
+    study = new_study()
+    with pytest.raises(NotFound, match=r"the value 0\.125 of trial 0"):
+        study.optimize(lambda trial: study.delete() or 0.125)
 
 
 def test_cancelling_stops_the_training_and_the_loop(new_study):

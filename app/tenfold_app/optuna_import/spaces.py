@@ -25,13 +25,15 @@ Fields = dict[str, Any]
 
 
 def as_json(value: Any) -> Any:
-    """The value with NaN and infinity, which JSON lacks, as text."""
+    """The value with what JSON lacks spelled out: NaN, infinity, and bytes that are not UTF-8."""
+    if isinstance(value, str):
+        return value.encode(errors="backslashreplace").decode()
     if isinstance(value, float) and not math.isfinite(value):
         return str(value)
     if isinstance(value, list | tuple):
         return [as_json(each) for each in value]
     if isinstance(value, dict):
-        return {key: as_json(each) for key, each in value.items()}
+        return {as_json(key): as_json(each) for key, each in value.items()}
     return value
 
 
@@ -102,7 +104,7 @@ def _fields(name: str, distribution: BaseDistribution, notes: Notes) -> Fields:
     if isinstance(distribution, CategoricalDistribution):
         choices = as_json(distribution.choices)
         if choices != list(distribution.choices):
-            notes.add(f"{name} has NaN or infinity among its choices. They are now text.")
+            notes.add(f"{name} has choices that JSON lacks, such as NaN. They are now text.")
         return {"type": "categorical", "choices": choices}
     assert isinstance(distribution, FloatDistribution | IntDistribution)
     kind = "int" if isinstance(distribution, IntDistribution) else "float"

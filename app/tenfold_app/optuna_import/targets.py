@@ -16,6 +16,7 @@ from tenfold.trials import TrialInfo
 from tenfold.wire import NAME_PATTERN
 from tenfold_app.optuna_import.notes import Notes
 from tenfold_app.optuna_import.source import SourceStudy
+from tenfold_app.optuna_import.spaces import as_json
 from tenfold_app.optuna_import.trials import NUMBER, UNFINISHED
 
 _STEM_LENGTH = 110
@@ -46,7 +47,7 @@ def description(source: SourceStudy, objective: int, notes: Notes) -> str:
     """Where the study came from, and its attributes, which have no other place."""
     text = heading(source, objective)
     if source.attributes:
-        text += _ATTRIBUTES + json.dumps(source.attributes, ensure_ascii=False)
+        text += _ATTRIBUTES + json.dumps(as_json(source.attributes), ensure_ascii=False)
         notes.add("The study's attributes are in its description.")
     if len(text) > limits.TEXT_CHARACTERS:
         notes.add(f"The description is cut off at {limits.TEXT_CHARACTERS:,} characters.")

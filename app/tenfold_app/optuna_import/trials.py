@@ -39,6 +39,8 @@ class Converter:
             self._finished(trial, fields)
         else:
             self._unfinished(trial, fields)
+        if as_json(trial.user_attrs) != trial.user_attrs:
+            self._note(trial, "attribute values that JSON lacks, such as NaN, are now text.")
         fields["attributes"] = self._fitting(
             trial, as_json(trial.user_attrs | fields["attributes"])
         )

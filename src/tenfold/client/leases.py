@@ -9,7 +9,7 @@ from weakref import WeakSet
 
 from tenfold import limits
 from tenfold.client.transport import Transport
-from tenfold.errors import NotFound, TenfoldError
+from tenfold.errors import InvalidInput, NotFound, TenfoldError
 from tenfold.trials import Verdicts
 
 if TYPE_CHECKING:
@@ -74,21 +74,19 @@ class Leases:
         body = {"results": [{"trial": t.number, "attempt": t.attempt} for t in trials]}
         try:
             reply = self._transport.send(Verdicts, "POST", f"/studies/{study}/report", body)
-        except NotFound:  # the study was deleted, as the trial's next report will say
-            ended = trials
+        except (NotFound, InvalidInput):  # the study was deleted
+            if len(trials) == 1:
+                self.drop(trials[0])
+                return
+            for trial in trials:  # some may be of a new study that has taken its name
+                self._renew(study, [trial])
         except TenfoldError as error:
             if not self._closed.is_set():
                 log.warning("Could not renew leases: %s", error, extra={"study": study})
-            return
         else:
-            states = (verdict.state for verdict in reply.results)
-            ended = [
-                trial
-                for trial, state in zip(trials, states, strict=True)
-                if state not in ("queued", "running")
-            ]
-        for trial in ended:
-            self.drop(trial)
+            for trial, verdict in zip(trials, reply.results, strict=True):
+                if verdict.state not in ("queued", "running"):
+                    self.drop(trial)
 
 
 _ALL: WeakSet[Leases] = WeakSet()

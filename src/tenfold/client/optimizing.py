@@ -105,8 +105,12 @@ class Loop:
             if trial.value is not None:  # a fault after its own `tell`, which no trial can record
                 raise
             return None  # Pruned, perhaps as wrapped by the framework whose callback raised it
-        if trial.state != "failed":
-            trial.tell(value)
+        try:
+            if trial.state != "failed":
+                trial.tell(value)
+        except TenfoldError as error:
+            error.add_note(f"Not stored: the value {value!r} of trial {trial.number}.")
+            raise
         return None
 
     def _give_up(self) -> None:

@@ -104,7 +104,8 @@ class Transport:
         slow: bool = False,
     ) -> M:
         """Write something, under one idempotency key however often it is sent."""
-        options = self._writing(body, key) | {"timeout": _SLOW if slow else _USUAL}
+        options = self._writing(body, key)
+        options["timeout"] = _SLOW if slow else _USUAL
         return self._read(reply, self._patiently(lambda: self._open(method, path, **options).data))
 
     def post_once(
