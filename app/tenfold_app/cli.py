@@ -11,6 +11,7 @@ from tenfold_app.commands import studies, tokens
 from tenfold_app.commands.import_optuna import import_optuna
 from tenfold_app.commands.model import model
 from tenfold_app.commands.predict import predict
+from tenfold_app.commands.report import report
 from tenfold_app.commands.run import run
 from tenfold_app.commands.schema import schema
 from tenfold_app.commands.serve import serve
@@ -36,6 +37,7 @@ _COMMANDS: dict[str, list[tuple[Callable[..., None], str]]] = {
         (studies.list_studies, "tenfold list --state running"),
         (studies.show, "tenfold show resnet"),
         (studies.export, "tenfold export resnet --output trials.parquet"),
+        (report, "tenfold report resnet --output report.html"),
         (studies.pause, "tenfold pause resnet --url http://api:8000"),
         (studies.resume, "tenfold resume resnet --trials 200"),
         (studies.cancel, "tenfold cancel resnet"),

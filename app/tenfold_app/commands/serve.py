@@ -75,8 +75,13 @@ def serve(
             lease_seconds=lease_seconds,
         ) as server,
     ):
+        from tenfold_service.dashboard.signing_in import sign_in_link
+        from tenfold_service.sessions import LINK_SECONDS
+
+        link = sign_in_link(server.service, server.url)
         token = "TENFOLD_TOKEN" if settings.token else settings.token_file
         typer.echo(f"Tenfold is serving at {server.url}. Its admin token is in {token}.", err=True)
+        typer.echo(f"Sign in, once and within {LINK_SECONDS // 60} minutes: {link}", err=True)
         while True:
             server.check()
             time.sleep(0.5)

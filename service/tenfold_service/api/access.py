@@ -9,7 +9,8 @@ from fastapi.concurrency import run_in_threadpool
 
 from tenfold.admin import Identity, Role
 from tenfold.errors import Forbidden, Unauthorized
-from tenfold_service import tokens
+from tenfold_service import sessions, tokens
+from tenfold_service.api import cookies
 from tenfold_service.core import Service
 from tenfold_service.storage import studies
 
@@ -41,20 +42,34 @@ ADMIN = Rule(("admin",)).documented
 async def admit(service: Service, request: Request, rule: Rule) -> Identity:
     """Who is asking, or Unauthorized or Forbidden. It runs before the body is read."""
     scheme, _, token = request.headers.get("authorization", "").partition(" ")
-    if scheme.lower() != "bearer" or not token.strip():
-        raise Unauthorized("Send a token in the header `Authorization: Bearer TOKEN`.")
-    digest = tokens.digest_of(token.strip())
-    if hmac.compare_digest(digest, tokens.digest_of(service.settings.admin_token)):
-        caller = tokens.ROOT
-    elif found := await run_in_threadpool(tokens.identify, service.database, digest):
-        caller = found
+    if scheme.lower() == "bearer" and token.strip():
+        caller = await _by_token(service, token.strip())
+    elif secret := request.cookies.get(cookies.SESSION):
+        caller = await _by_session(service, request, secret)
     else:
-        raise Unauthorized("This token is unknown or revoked. Ask an admin for a new one.")
+        raise Unauthorized("Send a token in the header `Authorization: Bearer TOKEN`.")
     if caller.role not in rule.roles:
         raise Forbidden(f"This needs the role {' or '.join(rule.roles)}; yours is {caller.role}.")
     if rule.owner_only and caller.role == "member":
         name = request.path_params["name"]
         require_owner(caller, await run_in_threadpool(_owner_of, service, name), name)
+    return caller
+
+
+async def _by_token(service: Service, token: str) -> Identity:
+    digest = tokens.digest_of(token)
+    if hmac.compare_digest(digest, tokens.digest_of(service.settings.admin_token)):
+        return tokens.ROOT
+    if caller := await run_in_threadpool(tokens.identify, service.database, digest):
+        return caller
+    raise Unauthorized(sessions.UNKNOWN_TOKEN)
+
+
+async def _by_session(service: Service, request: Request, secret: str) -> Identity:
+    if (caller := await run_in_threadpool(sessions.identify, service, secret)) is None:
+        raise Unauthorized("Your session has ended. Sign in again.")
+    if request.method not in ("GET", "HEAD"):
+        cookies.refuse_forgery(request, secret, request.headers.get(cookies.PROOF_HEADER))
     return caller
 
 

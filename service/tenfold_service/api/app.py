@@ -9,9 +9,10 @@ from anyio import to_thread
 from fastapi import FastAPI
 from fastapi_offline import FastAPIOffline
 
-from tenfold_service.api import answers, datasets, monitoring, studies, tokens, trials, work
+from tenfold_service.api import answers, charts, datasets, monitoring, studies, tokens, trials, work
 from tenfold_service.api.problems import handle_errors
 from tenfold_service.core import Service
+from tenfold_service.dashboard.site import add_dashboard
 
 # Requests that wait for one study's sampler each hold a thread, and must not use them all up.
 _THREADS = 200
@@ -24,7 +25,7 @@ async def _lifespan(_: FastAPI) -> AsyncIterator[None]:
 
 
 def create_app(service: Service) -> FastAPI:
-    """The API of a service. The caller starts and stops that."""
+    """The API and dashboard of a service. The caller starts and stops that."""
     app: FastAPI = FastAPIOffline(
         title="Tenfold",
         summary="Hyperparameter tuning and model selection that knows what a fold is.",
@@ -38,8 +39,9 @@ def create_app(service: Service) -> FastAPI:
     app.add_middleware(monitoring.Observed, registry=app.state.registry)
     handle_errors(app)
     # Routes are tried in order, so the busiest come first.
-    for part in (trials, work, studies, answers, datasets, tokens, monitoring):
+    for part in (trials, work, studies, answers, charts, datasets, tokens, monitoring):
         app.include_router(part.router)
+    add_dashboard(app)
     generate = app.openapi
 
     def with_security() -> dict[str, Any]:

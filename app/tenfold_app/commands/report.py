@@ -1,0 +1,42 @@
+"""`tenfold report`."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from tenfold_app.commands.options import Url
+
+
+def report(
+    study: Annotated[str, typer.Argument(metavar="STUDY", help="The study's name.")],
+    output: Annotated[
+        Path | None,
+        typer.Option(
+            "--output",
+            "-o",
+            envvar="TENFOLD_OUTPUT",
+            metavar="FILE",
+            help="Where to write the page.",
+            show_default="STUDY.html",
+        ),
+    ] = None,
+    url: Url = None,
+) -> None:
+    """Save a study's page as one HTML file that opens offline."""
+    from pydantic import RootModel
+
+    from tenfold.client.files import replacing
+    from tenfold_app.connection import connected
+    from tenfold_app.terminal import printable
+    from tenfold_service.dashboard.report import render_report
+
+    with connected(url) as client:
+        name = client.get_study(study).name
+
+        def get(path: str) -> Any:
+            return client._transport.get(RootModel[Any], f"/studies/{name}{path}").root
+
+        with replacing(output := output or Path(f"{name}.html")) as file:
+            file.write(render_report(get).encode())
+    typer.echo(f"Wrote {printable(str(output))}.", err=True)

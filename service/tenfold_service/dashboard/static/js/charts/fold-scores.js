@@ -1,0 +1,68 @@
+// Candidates × folds: whether the leaders lead everywhere, or on one lucky fold.
+
+import { score, settingsText } from "../core/format.js";
+import { extent, range } from "../core/numbers.js";
+import { card } from "../parts/basics.js";
+import { chart } from "../plot/chart.js";
+import { labelled } from "../plot/dimension.js";
+import { heat, lines } from "../plot/style.js";
+import { countAxis, lastValue } from "./points.js";
+import { colorRange } from "./surface.js";
+
+const MOST_CANDIDATES = 20;
+const MOST_FOLDS = 200;
+
+export function foldScores(page) {
+  const { trials } = page.final;
+  const rows = trials
+    .filter((trial) => trial.fold_scores.length && trial.state !== "failed")
+    .sort((a, b) => b.step - a.step || lastValue(b) - lastValue(a))
+    .slice(0, MOST_CANDIDATES);
+  if (!rows.length) return null;
+  const folds = extent(rows.map((trial) => trial.fold_scores.length))[1];
+  const about =
+    `The ${rows.length} that got furthest, the best on top. Brighter is better` +
+    (rows.some((t) => t.fold_scores.length < folds) ? "; a gap is a fold that was not run" : "") +
+    (folds > MOST_FOLDS ? `. These are the first ${MOST_FOLDS} folds.` : ".");
+  return card(
+    { title: "Candidates × folds", about },
+    chart({
+      key: "fold-scores",
+      label: "The leading candidates' scores on each fold",
+      height: 380,
+      inputs: [trials],
+      figure: () => figure(rows, Math.min(folds, MOST_FOLDS), page.study.metric),
+      onpick: (number) => page.visitTrial(number, 0),
+    }),
+  );
+}
+
+function figure(rows, folds, metric) {
+  const each = (of) => rows.map((trial) => range(folds).map((fold) => of(trial, fold)));
+  const z = each((trial, fold) => trial.fold_scores[fold] ?? null);
+  const name = (trial) => `#${trial.number} ${trial.params.model}`;
+  const trace = {
+    type: "heatmap",
+    z,
+    customdata: each((trial) => trial.number),
+    hovertext: each((t, fold) =>
+      lines([`${name(t)}, fold ${fold}: ${score(t.fold_scores[fold])}`, settingsText(t.params)]),
+    ),
+    hoverinfo: "text",
+    hoverongaps: false,
+    xgap: folds > 40 ? 0 : 2,
+    ygap: 2,
+    ...heat(true, metric),
+    ...colorRange(z.flat().filter((value) => value !== null), true),
+  };
+  const still = { showgrid: false, showline: false, fixedrange: true };
+  const names = labelled(range(rows.length), (index) => name(rows[index]));
+  return {
+    data: [trace],
+    layout: {
+      xaxis: { ...countAxis("fold", folds / 2), ...still },
+      yaxis: { ...names, autorange: "reversed", ...still },
+      margin: { l: 12, r: 12, t: 8, b: 12 },
+    },
+  };
+}

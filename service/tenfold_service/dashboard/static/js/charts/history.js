@@ -1,0 +1,54 @@
+import { score } from "../core/format.js";
+import { blank, card } from "../parts/basics.js";
+import { chart } from "../plot/chart.js";
+import { color, lines, plain, series } from "../plot/style.js";
+import { countAxis, lastValue, partialPoints, points, valueAxis } from "./points.js";
+
+export function history(scene) {
+  const label = "Each trial's value by its number, and the best so far";
+  const hasPoints = scene.trials.some((t) => lastValue(t) !== null || t.state === "failed");
+  return card(
+    { title: "History", about: "Drag to zoom, and click a point to open its trial.", wide: true },
+    hasPoints
+      ? chart({ ...scene.chartOf("history"), label, height: 320, figure: () => figure(scene) })
+      : blank(scene.feed.revision === null ? "Loading…" : "No trial has a value yet."),
+  );
+}
+
+/** A line through the records of a feed, carried on to its last trial. */
+export function bestSoFar(feed, name, line) {
+  const { records } = feed;
+  const ends = records.length ? [{ number: feed.total - 1, value: records.at(-1).value }] : [];
+  const corners = [...records, ...ends];
+  return {
+    type: "scatter",
+    mode: "lines",
+    name: plain(name, 40),
+    x: corners.map((trial) => trial.number),
+    y: corners.map((trial) => trial.value),
+    hovertext: corners.map((t) => lines([name, `${score(t.value)} by trial ${t.number}`])),
+    hoverinfo: "text",
+    line: { shape: "hv", width: 2, ...line },
+  };
+}
+
+function figure(scene) {
+  const { feed, trials, page } = scene;
+  const number = (trial) => trial.number;
+  const complete = trials.filter((trial) => trial.value !== null);
+  const ofFamily = (name, index) =>
+    points(plain(name, 24), complete.filter((t) => t.params.model === name), number, series(index));
+  const failed = trials.filter((trial) => trial.state === "failed");
+  const cross = { symbol: "x-thin-open", color: color("bad"), line: { width: 2 } };
+  const models = page.study.plan?.models;
+  const data = [
+    partialPoints(trials, number),
+    { ...bestSoFar(feed, "Best so far", { color: color("text"), width: 1.5 }), hoverinfo: "skip" },
+    ...(models ? Object.keys(models).map(ofFamily) : [points("Complete", complete, number, series(0))]),
+    // Failures have no value, so they lie along the foot of the chart, on an axis of their own.
+    { ...points("Failed", failed, number, cross, () => 0.03), yaxis: "y2" },
+  ];
+  const yaxis2 = { overlaying: "y", range: [0, 1], visible: false, fixedrange: true };
+  const yaxis = { ...valueAxis(scene), visible: trials.some((t) => lastValue(t) !== null) };
+  return { data, layout: { xaxis: countAxis("trial", feed.total), yaxis, yaxis2, showlegend: true } };
+}

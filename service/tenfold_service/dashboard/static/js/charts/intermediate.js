@@ -1,0 +1,60 @@
+import { score } from "../core/format.js";
+import { extent } from "../core/numbers.js";
+import { card } from "../parts/basics.js";
+import { chart } from "../plot/chart.js";
+import { numberAxis } from "../plot/dimension.js";
+import { color, lines, titled } from "../plot/style.js";
+import { countAxis } from "./points.js";
+
+/** From the back to the front. */
+const LOOKS = {
+  pruned: { name: "Stopped", color: "faint", width: 1 },
+  complete: { name: "Complete", color: "series-0", width: 1 },
+  running: { name: "Running", color: "series-2", width: 2, dash: "dot" },
+  best: { name: "Best", color: "series-1", width: 3 },
+};
+
+export function intermediate({ feed, scale, valueName, chartOf }) {
+  if (!feed.curves.length) return null;
+  const figure = () => {
+    const states = new Map(feed.trials.map((trial) => [trial.number, trial.state]));
+    const best = feed.ranked()[0]?.number;
+    const look = ({ number }) =>
+      number === best ? "best" : states.get(number) in LOOKS ? states.get(number) : "pruned";
+    return curvesFigure(feed.curves, look, (c) => `Trial ${c.number}`, valueName, scale);
+  };
+  const label = "The values that trials reported, by step";
+  return card(
+    { title: "Intermediate values", about: "Of the best and the latest trials." },
+    chart({ ...chartOf("intermediate"), label, figure }),
+  );
+}
+
+/** `lookOf` gives a curve's key in LOOKS, and `nameOf` what to call it. */
+export function curvesFigure(curves, lookOf, nameOf, valueName, scale = "linear") {
+  const data = Object.entries(LOOKS).map(([key, { name, color: tone, ...line }]) => {
+    const own = curves.filter((curve) => lookOf(curve) === key);
+    // A null between two curves breaks the line, so that one trace can hold them all.
+    const joined = (of) => own.flatMap((c) => [...c.steps.map((_, i) => of(c, i)), null]);
+    return {
+      type: "scatter",
+      mode: "lines+markers",
+      name,
+      x: joined((curve, i) => curve.steps[i]),
+      y: joined((curve, i) => curve.values[i]),
+      customdata: joined((curve) => curve.number),
+      hovertext: joined((c, i) => lines([nameOf(c), `${score(c.values[i])} at step ${c.steps[i]}`])),
+      hoverinfo: "text",
+      line: { color: color(tone), ...line },
+      marker: { size: 4 },
+      ...(own.some((curve) => curve.steps.length > 30) && { mode: "lines" }),
+    };
+  });
+  const values = curves.flatMap((curve) => curve.values);
+  const layout = {
+    xaxis: countAxis("step", extent(curves.map((curve) => curve.steps.at(-1)))[1]),
+    yaxis: { title: titled(valueName), ...numberAxis(scale === "log", extent(values)) },
+    showlegend: curves.length > 1,
+  };
+  return { data, layout };
+}

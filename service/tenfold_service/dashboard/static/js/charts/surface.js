@@ -1,0 +1,128 @@
+// The value over two parameters: a heat map if both take few values, and otherwise contours.
+
+import { score, shortened } from "../core/format.js";
+import { extent, quantile, range } from "../core/numbers.js";
+import { blank, card, picker } from "../parts/basics.js";
+import { chart } from "../plot/chart.js";
+import { labelled } from "../plot/dimension.js";
+import { color, heat, lines, titled } from "../plot/style.js";
+import { points } from "./points.js";
+
+const FEWEST_TRIALS = 4;
+const MOST_CELLS_A_SIDE = 25;
+const RESOLUTION = 30;
+
+export function surface(scene) {
+  const { page, dimensions, feed, valueName } = scene;
+  if (dimensions.length < 2) return null;
+  const menu = (label, offered) => {
+    const name = page.choice(label, offered.map((dimension) => dimension.name));
+    const options = offered.map((dimension) => [dimension.name, shortened(dimension.name, 30)]);
+    const control = picker(label, options, name, (chosen) => page.choices.set(label, chosen));
+    return [offered.find((dimension) => dimension.name === name), control];
+  };
+  const [x, xMenu] = menu("Across", dimensions);
+  const [y, yMenu] = menu("Up", dimensions.filter((dimension) => dimension !== x));
+  const placed = scene.trials.filter((t) => x.place(t) !== undefined && y.place(t) !== undefined);
+  const ranked = feed.ranked(placed);
+  const isGrid = [x, y].every((axis) => isCoarse(axis, placed));
+  const about = isGrid
+    ? "The best value in each cell. Brighter is better."
+    : "Interpolated between the complete trials. Brighter is better.";
+  return card(
+    { title: "Two parameters", about, tools: dimensions.length > 2 && [xMenu, yMenu] },
+    ranked.length < (isGrid ? 1 : FEWEST_TRIALS)
+      ? blank(`This needs ${FEWEST_TRIALS} complete trials that have both parameters.`)
+      : chart({
+          ...scene.chartOf("surface", x.name, y.name, isGrid),
+          label: `${valueName} over ${x.name} and ${y.name}`,
+          height: 340,
+          figure: (width) => (isGrid ? grid : contours)(scene, ranked, x, y, width),
+        }),
+  );
+}
+
+const levels = (axis, trials) => [...new Set(trials.map((t) => axis.place(t)))].sort((a, b) => a - b);
+
+function isCoarse(axis, trials) {
+  const count = levels(axis, trials).length;
+  return !!axis.choices || (count <= MOST_CELLS_A_SIDE && count * 2 <= trials.length);
+}
+
+/** The worst tenth share one colour, so that they do not use up the scale. */
+export function colorRange(values, maximizes) {
+  const [low, high] = extent(values);
+  const zmin = maximizes ? quantile(values, 0.1) : low;
+  const zmax = maximizes ? high : quantile(values, 0.9);
+  return zmin < zmax ? { zmin, zmax } : {};
+}
+
+function grid({ feed, valueName }, ranked, x, y, width) {
+  const [across, up] = [x, y].map((axis) => levels(axis, ranked));
+  const cells = up.map(() => across.map(() => null));
+  for (const t of ranked) cells[up.indexOf(y.place(t))][across.indexOf(x.place(t))] ??= t;
+  const each = (of) => cells.map((row) => row.map((trial) => trial && of(trial)));
+  const setting = (axis, trial) => `${axis.name} = ${axis.textAt(axis.place(trial))}`;
+  const trace = {
+    type: "heatmap",
+    z: each((trial) => trial.value),
+    customdata: each((trial) => trial.number),
+    hovertext: each((t) => lines([`Trial ${t.number}: ${score(t.value)}`, setting(x, t), setting(y, t)])),
+    hoverinfo: "text",
+    hoverongaps: false,
+    xgap: 2,
+    ygap: 2,
+    ...(width / across.length > 75 && up.length <= 12 && { texttemplate: "%{z:.4g}" }),
+    ...heat(feed.maximizes, valueName),
+    ...colorRange(ranked.map((trial) => trial.value), feed.maximizes),
+  };
+  const axis = (dimension, places) => ({
+    title: titled(dimension.name),
+    ...labelled(range(places.length), (index) => dimension.textAt(places[index])),
+    showgrid: false,
+    showline: false,
+  });
+  return { data: [trace], layout: { xaxis: axis(x, across), yaxis: axis(y, up) } };
+}
+
+function contours({ feed, valueName }, ranked, x, y) {
+  const known = ranked.map((t) => [x.shareOf(x.place(t)), y.shareOf(y.place(t)), t.value]);
+  const steps = range(RESOLUTION + 1).map((step) => step / RESOLUTION);
+  const z = steps.map((up) => steps.map((across) => interpolated(known, across, up)));
+  const field = {
+    type: "contour",
+    x: steps.map((step) => x.placeAt(step)),
+    y: steps.map((step) => y.placeAt(step)),
+    z,
+    hoverinfo: "skip",
+    line: { width: 0 },
+    ncontours: 14,
+    ...heat(feed.maximizes, valueName),
+    ...colorRange(z.flat(), feed.maximizes),
+  };
+  const marker = { color: "white", line: { color: "black", width: 1 } };
+  const at = (name, trials, look) =>
+    points(name, trials, (t) => x.place(t), { ...marker, ...look }, (t) => y.place(t));
+  const star = { symbol: "star", size: 15, opacity: 1, color: color("series-1") };
+  const dots = ranked.length > 200 ? { size: 3, opacity: 0.5, line: { width: 0 } } : { size: 6 };
+  return {
+    data: [field, at("Trials", ranked.slice(1), dots), at("Best", ranked.slice(0, 1), star)],
+    layout: {
+      xaxis: { ...x.axis(), showgrid: false },
+      yaxis: { ...y.axis(), showgrid: false },
+      showlegend: false,
+    },
+  };
+}
+
+/** Shepard's inverse-distance weighting, softened so that no trial makes a spike of its own. */
+function interpolated(known, across, up) {
+  const softening = 0.5 / known.length;
+  let [sum, weights] = [0, 0];
+  for (const [x, y, value] of known) {
+    const weight = ((x - across) ** 2 + (y - up) ** 2 + softening) ** -3;
+    sum += weight * value;
+    weights += weight;
+  }
+  return sum / weights;
+}

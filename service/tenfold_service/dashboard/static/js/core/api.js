@@ -1,0 +1,63 @@
+// The public API. In an offline report, the replies that were saved with it stand in.
+
+/** What came with the page. */
+export const given = JSON.parse(document.getElementById("given").textContent);
+/** Set in an offline report only. */
+export const saved = given.saved;
+
+const proof = document.querySelector('meta[name="csrf-token"]')?.content;
+const READ_TIMEOUT_MS = 60_000;
+
+/** A refusal by the server or, with status 0, no answer from it. */
+export class ApiError extends Error {
+  constructor(status, message) {
+    super(message);
+    this.status = status;
+  }
+}
+
+/** A path with its query, leaving out what is null or empty. */
+export function address(path, query = {}) {
+  const pairs = Object.entries(query).filter(([, value]) => (value ?? "") !== "");
+  return pairs.length ? `${path}?${new URLSearchParams(pairs)}` : path;
+}
+
+export const studyPath = (name) => `/studies/${encodeURIComponent(name)}`;
+
+export async function get(path, query) {
+  if (saved) return saved.replies[address(path, query)];
+  return request(address(path, query), { signal: AbortSignal.timeout(READ_TIMEOUT_MS) });
+}
+
+/** A write. `body` is a file, or anything that JSON can hold. */
+export function send(method, path, body, headers = {}) {
+  return request(path, {
+    method,
+    body: body instanceof Blob ? body : JSON.stringify(body),
+    headers: { "X-CSRF-Token": proof, ...headers },
+  });
+}
+
+async function request(path, options) {
+  let response, text;
+  try {
+    response = await fetch(`/v1${path}`, { cache: "no-store", ...options });
+    text = await response.text();
+  } catch {
+    throw new ApiError(0, "The server cannot be reached.");
+  }
+  if (response.ok) return text ? JSON.parse(text) : null;
+  if (response.status === 401) {
+    location.assign(address("/sign-in", { to: location.pathname + location.search }));
+  }
+  const isOurs = response.headers.get("content-type") === "application/problem+json";
+  const message = isOurs ? JSON.parse(text).detail : `The server answered ${response.status}.`;
+  throw new ApiError(response.status, message);
+}
+
+/** Whether the role may start studies and download models. */
+export const isMember = ["member", "admin"].includes(given.me?.role);
+
+export function mayChange(study) {
+  return isMember && (given.me.role === "admin" || given.me.name === study.owner);
+}

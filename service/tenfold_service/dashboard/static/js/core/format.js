@@ -1,0 +1,65 @@
+// Numbers, values and times in words. Scores and values read as they do in the terminal.
+
+export const NONE = "–";
+
+const WHOLE = new Intl.NumberFormat("en");
+const MOMENT = new Intl.DateTimeFormat(undefined, { dateStyle: "medium", timeStyle: "short" });
+
+export function score(value) {
+  if (value === null || value === undefined) return NONE;
+  const size = Math.abs(value);
+  const isPlain = size === 0 || (size >= 1e-3 && size < 1e12);
+  return (isPlain ? value.toFixed(4) : value.toExponential(2)).replace(/^-/, "−");
+}
+
+export const signed = (value) => (value > 0 ? "+" : "") + score(value);
+export const whole = (number) => WHOLE.format(number);
+export const percent = (share) => `${Math.round(share * 100)}%`;
+export const plural = (number, noun) => `${whole(number)} ${noun}${number === 1 ? "" : "s"}`;
+export const capitalized = (text) => text[0].toUpperCase() + text.slice(1);
+
+/** Any JSON value, with fractions to four digits. */
+export function valueText(value) {
+  if (typeof value !== "number" || Number.isInteger(value)) return exactText(value);
+  const rounded = Number(value.toPrecision(4));
+  return Math.abs(rounded) < 1e-4 ? rounded.toExponential() : String(rounded);
+}
+
+export function exactText(value) {
+  if (value === undefined) return NONE;
+  return typeof value === "string" ? value : JSON.stringify(value);
+}
+
+export function shortened(text, length) {
+  const characters = [...text];
+  return characters.length > length ? `${characters.slice(0, length - 1).join("")}…` : text;
+}
+
+/** A candidate's parameters, without the name of its family. */
+export function settingsOf(params) {
+  return Object.entries(params).filter(([name]) => name !== "model");
+}
+
+export function settingsText(params) {
+  return settingsOf(params)
+    .map(([name, value]) => `${name} = ${valueText(value)}`)
+    .join(", ");
+}
+
+export const moment = (time) => (time ? MOMENT.format(new Date(time)) : NONE);
+
+export function duration(seconds) {
+  if (seconds === null) return NONE;
+  if (seconds < 1) return `${Math.round(seconds * 1000)} ms`;
+  if (seconds < 60) return `${seconds.toFixed(1)} s`;
+  const minutes = Math.floor(seconds / 60);
+  if (minutes < 60) return `${minutes} min ${Math.floor(seconds % 60)} s`;
+  return `${Math.floor(minutes / 60)} h ${minutes % 60} min`;
+}
+
+export function secondsBetween(start, end) {
+  return start && end ? Math.max(0, new Date(end) - new Date(start)) / 1000 : null;
+}
+
+/** What a study's values are called. */
+export const valueName = (study) => study.metric ?? "value";

@@ -1,0 +1,46 @@
+// What has been entered for a new study, and the spec that comes of it.
+
+export const ROLES = ["target", "groups", "time", "weights"];
+
+export class Draft {
+  /** As typed, by the name of the field. What is missing or empty is left to the server. */
+  values = {};
+  dropped = new Set();
+
+  /** Forgets what names a column that this table lacks. */
+  fitTo(dataset) {
+    const names = new Set(dataset?.columns.map((column) => column.name));
+    for (const role of ROLES) if (!names.has(this.values[role])) delete this.values[role];
+    this.dropped = new Set([...this.dropped].filter((name) => names.has(name)));
+  }
+
+  roleOf(column) {
+    return ROLES.find((role) => this.values[role] === column);
+  }
+
+  spec(dataset) {
+    const given = (...names) =>
+      Object.fromEntries(names.filter((n) => this.values[n]).map((n) => [n, this.values[n]]));
+    const { trials, minutes, folds, nested } = this.values;
+    return {
+      ...given("name", "description", "metric", "select"),
+      data: {
+        dataset: dataset.id,
+        ...given(...ROLES, "task"),
+        ...(this.values.positive && { positive: this.#positive(dataset) }),
+        drop: [...this.dropped].filter((name) => !this.roleOf(name)),
+      },
+      budget: { trials: trials ? Number(trials) : null, seconds: minutes ? minutes * 60 : null },
+      ...(folds && { cv: { folds: Number(folds) } }),
+      ...(nested && { outer_cv: nested }),
+      ...(this.values.curves && { curves: this.values.curves.split(" ").filter((c) => c !== "none") }),
+    };
+  }
+
+  #positive(dataset) {
+    const text = this.values.positive;
+    const { type } = dataset.columns.find((column) => column.name === this.values.target);
+    if (type === "boolean" && /^(true|false)$/i.test(text)) return text.toLowerCase() === "true";
+    return type === "number" && Number.isFinite(Number(text)) ? Number(text) : text;
+  }
+}

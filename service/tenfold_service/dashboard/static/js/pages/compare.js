@@ -1,0 +1,112 @@
+// Several studies side by side.
+
+import { bestSoFar } from "../charts/history.js";
+import { get, studyPath } from "../core/api.js";
+import { h, mount } from "../core/dom.js";
+import { NONE, score, settingsText, valueName, whole } from "../core/format.js";
+import { keepUp, pauseFor } from "../core/live.js";
+import { extent, padded } from "../core/numbers.js";
+import { interval } from "../parts/bars.js";
+import { badge, blank, card, notice, trialCount } from "../parts/basics.js";
+import { table } from "../parts/table.js";
+import { chart } from "../plot/chart.js";
+import { series, titled } from "../plot/style.js";
+import { Feed } from "../study/feed.js";
+
+const MOST_STUDIES = 12;
+const DASHES = ["solid", "dash", "dot", "dashdot"];
+
+const asked = [...new Set(new URLSearchParams(location.search).getAll("study"))].filter(Boolean);
+const entries = asked.slice(0, MOST_STUDIES).map((name) => ({ name }));
+
+async function read(entry) {
+  const study = await get(studyPath(entry.name)).catch((error) => {
+    if (error.status !== 404) throw error;
+  });
+  entry.isMissing = !study?.state;
+  if (entry.isMissing || entry.study?.revision === study.revision) return;
+  const feed = entry.feed ?? new Feed(study, 0);
+  const [result] = await Promise.all([get(`${feed.path}/result`), feed.readTrials(study)]);
+  const pick = result.chosen === "simplest" ? result.simplest : result.best;
+  Object.assign(entry, { study, feed, pick, estimate: result.estimate });
+}
+
+const goalOf = ({ study }) => `${valueName(study)} (${study.direction})`;
+
+function chosenText({ study, pick }) {
+  if (!pick) return NONE;
+  const family = study.plan && [h("strong", null, pick.params.model), " "];
+  return [family, h("span", { class: "hint" }, settingsText(pick.params))];
+}
+
+function answers(group) {
+  const estimated = group.filter((entry) => entry.estimate);
+  const ends = estimated.flatMap(({ estimate, pick }) => [estimate.low, estimate.high, pick.value]);
+  const picture = ({ estimate, pick }) =>
+    estimate && interval(estimate, padded(extent(ends), 0.06), { rival: pick.value });
+  const estimateText = ({ estimate: e }) =>
+    e ? [score(e.value), h("span", { class: "clipped hint" }, `${score(e.low)} to ${score(e.high)}`)] : NONE;
+  const keyed = (kind, text) => [estimated.length > 0 && h("span", { class: `key ${kind}` }), text];
+  const columns = [
+    { title: "Study", cell: ({ name }) => h("a", { class: "strong", href: studyPath(name) }, name) },
+    { title: "State", cell: ({ study }) => badge(study.state) },
+    { title: keyed("rival", "Own score"), kind: "number", cell: ({ pick }) => score(pick?.value) },
+    estimated.length && { title: keyed("point", "On new data"), kind: "number", cell: estimateText },
+    estimated.length && { title: "95% interval", kind: "picture", cell: picture },
+    { title: "Trials", kind: "number", cell: ({ study }) => whole(trialCount(study)) },
+    { title: "Sampler", cell: ({ study }) => study.sampler },
+    { title: "Chosen", kind: "prose", cell: chosenText },
+  ].filter(Boolean);
+  return table({ label: goalOf(group[0]), columns, rows: group, key: (entry) => entry.name });
+}
+
+function race(group) {
+  const line = ({ feed, name }, i) =>
+    bestSoFar(feed, name, { color: series(i).color, dash: DASHES[i % DASHES.length] });
+  const layout = {
+    xaxis: { title: titled("trial") },
+    yaxis: { title: titled(`best ${valueName(group[0].study)} so far`) },
+    showlegend: true,
+  };
+  return chart({
+    key: "race",
+    label: "Each study's best value so far, by trial",
+    height: 340,
+    inputs: [group.map((entry) => entry.study.revision).join()],
+    figure: () => ({ data: group.map(line), layout }),
+  });
+}
+
+function comparison([goal, group]) {
+  const data = new Set(group.map(({ study: { plan } }) => `${plan?.table_file} ${plan?.target}`));
+  return card(
+    { title: goal, wide: true },
+    data.size > 1 && notice("warn", "These ran on different data, so their scores do not compare."),
+    answers(group),
+    group.some((entry) => entry.pick) && race(group),
+  );
+}
+
+mount(() => {
+  const groups = Map.groupBy(entries.filter((entry) => entry.study && !entry.isMissing), goalOf);
+  const missing = entries.filter((entry) => entry.isMissing);
+  return [
+    h(
+      "header",
+      { class: "heading" },
+      h("p", { class: "hint" }, h("a", { href: "/" }, "← Studies")),
+      h("h1", null, "Compare studies"),
+      missing.map(({ name }) => notice("warn", `There is no study ${name}.`)),
+      asked.length > MOST_STUDIES && notice("warn", `These are the first ${MOST_STUDIES}.`),
+      groups.size > 1 && notice("", "Studies with different goals are shown apart."),
+    ),
+    !entries.length && blank("Tick some studies in the list to compare them."),
+    h("div", { class: "grid", key: "groups" }, [...groups].map(comparison)),
+  ];
+});
+
+keepUp(async () => {
+  await Promise.all(entries.map(read));
+  const pauses = entries.map(({ study, isMissing }) => !isMissing && pauseFor(study)).filter(Boolean);
+  return pauses.length ? Math.min(...pauses) : null;
+});

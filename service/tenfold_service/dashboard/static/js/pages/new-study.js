@@ -1,0 +1,153 @@
+// Starts a cross-validated study of the default families on a table.
+
+import { Action } from "../core/action.js";
+import { send, studyPath } from "../core/api.js";
+import { h, mount } from "../core/dom.js";
+import { capitalized, whole } from "../core/format.js";
+import { keepUp } from "../core/live.js";
+import { Draft } from "../new-study/draft.js";
+import { TableStep } from "../new-study/table-step.js";
+import { badge, card, field, hint, menu, notice } from "../parts/basics.js";
+import { table } from "../parts/table.js";
+
+const COMMON_METRICS = [
+  "roc_auc",
+  "average_precision",
+  "neg_log_loss",
+  "accuracy",
+  "balanced_accuracy",
+  "f1_macro",
+  "r2",
+  "neg_root_mean_squared_error",
+  "neg_mean_absolute_error",
+];
+const AUTOMATIC = ["", "Automatic"];
+const TASKS = [AUTOMATIC, ["classification", "Classification"], ["regression", "Regression"]];
+const PICKS = [["", "The best score"], ["simplest", "The simplest that is as good"]];
+const LOOPS = [AUTOMATIC, ["auto", "Nested cross-validation"], ["none", "Bootstrap (quicker)"]];
+const CURVES = [["", "Validation"], ["validation learning", "Validation and learning"], ["none", "None"]];
+
+const draft = new Draft();
+const tableStep = new TableStep(() => tableStep.dataset && draft.fitTo(tableStep.dataset));
+const starting = new Action();
+let lastSent = {};
+
+function choice(name, options, props) {
+  return menu(options, draft.values[name] ?? "", (value) => (draft.values[name] = value), props);
+}
+
+function input(name, props) {
+  const oninput = (event) => (draft.values[name] = event.target.value);
+  return h("input", { value: draft.values[name], oninput, ...props });
+}
+
+function columnsStep({ columns }) {
+  const role = (name, empty, props) =>
+    choice(name, [["", empty], ...columns.map((column) => [column.name, column.name])], props);
+  return card(
+    { title: "2. The columns" },
+    h(
+      "div",
+      { class: "fields" },
+      field("Target", role("target", "Choose…", { required: true }), "What to predict."),
+      field("Groups", role("groups", "None"), "Rows of one patient, say, stay in one fold."),
+      field("Time", role("time", "None"), "Models are tested on later rows only."),
+      field("Weights", role("weights", "None"), "How much each row counts."),
+    ),
+    hint("Untick any column that would not be known when the prediction is made."),
+    h("div", { class: "tall" }, columnTable(columns)),
+  );
+}
+
+function columnTable(rows) {
+  const use = ({ name }) => {
+    if (draft.roleOf(name)) return badge("best", capitalized(draft.roleOf(name)));
+    const onchange = () => draft.dropped.delete(name) || draft.dropped.add(name);
+    const checked = !draft.dropped.has(name);
+    return h("input", { type: "checkbox", "aria-label": `Learn from ${name}`, checked, onchange });
+  };
+  const columns = [
+    { title: "Use", kind: "use", cell: use },
+    { title: "Column", kind: "prose", cell: (column) => column.name },
+    { title: "Type", cell: (column) => column.type },
+    { title: "Distinct", kind: "number", cell: (column) => whole(column.distinct) },
+    { title: "Gaps", kind: "number", cell: (column) => whole(column.gaps) },
+  ];
+  return table({ label: "Columns", columns, rows, key: (column) => column.name });
+}
+
+function searchStep() {
+  const count = (name, min, placeholder) => input(name, { type: "number", min, placeholder });
+  const name = input("name", { placeholder: "Automatic", pattern: "[A-Za-z0-9][\\w.\\-]{0,127}" });
+  const metric = input("metric", { list: "metrics", placeholder: "Automatic" });
+  return card(
+    { title: "3. The search" },
+    h(
+      "div",
+      { class: "fields" },
+      field("Name", name, "Letters, digits, . _ and -"),
+      field("Metric", metric, "A scikit-learn scorer; higher is better."),
+      field("Trials", count("trials", 1, "60"), "Candidates to try. You can raise it later."),
+      field("Choose", choice("select", PICKS)),
+    ),
+    field("Description", input("description", { placeholder: "Optional" })),
+    h("datalist", { id: "metrics" }, COMMON_METRICS.map((value) => h("option", { value }))),
+    h(
+      "details",
+      null,
+      h("summary", null, "More options"),
+      h(
+        "div",
+        { class: "fields" },
+        field("Task", choice("task", TASKS)),
+        field("Positive class", input("positive", { placeholder: "The last in sorted order" })),
+        field("Folds", count("folds", 2, "Automatic")),
+        field("Estimate by", choice("nested", LOOPS)),
+        field("Curves", choice("curves", CURVES)),
+        field("Minutes at most", count("minutes", 1, "No limit")),
+      ),
+    ),
+  );
+}
+
+function start(event) {
+  event.preventDefault();
+  const spec = draft.spec(tableStep.dataset);
+  // The same spec keeps its key, so that trying again after a lost reply makes no second study.
+  if (lastSent.text !== JSON.stringify(spec)) {
+    lastSent = { text: JSON.stringify(spec), key: crypto.getRandomValues(new Uint32Array(4)).join() };
+  }
+  return starting.run(async () => {
+    const study = await send("POST", "/studies", spec, { "Idempotency-Key": lastSent.key });
+    location.assign(studyPath(study.name));
+  });
+}
+
+function studyForm(dataset) {
+  const text = starting.isBusy ? "Checking the data…" : "Start the study";
+  return h(
+    "form",
+    { onsubmit: start },
+    columnsStep(dataset),
+    searchStep(),
+    starting.error && notice("bad", starting.error),
+    h("div", { key: "start" }, h("button", { class: "primary" }, text)),
+  );
+}
+
+mount(() =>
+  h(
+    "div",
+    { class: "narrow" },
+    h(
+      "header",
+      { class: "heading" },
+      h("h1", null, "New study"),
+      hint("Tenfold tries several families of model, picks one, and says how good it really is."),
+    ),
+    tableStep.view(),
+    tableStep.dataset && studyForm(tableStep.dataset),
+  ),
+);
+
+keepUp(() => tableStep.readEarlier().then(() => null));

@@ -1,0 +1,27 @@
+import { given } from "../core/api.js";
+import { h, mount } from "../core/dom.js";
+import { closeButton, dialog } from "../parts/basics.js";
+import { Controls } from "../study/controls.js";
+import { header } from "../study/header.js";
+import { sections } from "../study/sections.js";
+import { StudyState } from "../study/state.js";
+import { trialCards } from "../study/trial.js";
+
+const page = new StudyState(given.study);
+const controls = new Controls(page);
+
+function trialDialog({ trial, curves }) {
+  return dialog(
+    `Trial ${trial.number}`,
+    () => (page.openTrial = null),
+    h("div", { class: "tools corner" }, closeButton("Close")),
+    trialCards(page.study, trial, curves),
+  );
+}
+
+mount(() => [
+  header(page.study, controls),
+  sections(page),
+  page.openTrial ? trialDialog(page.openTrial) : controls.dialog(),
+]);
+page.start();

@@ -1,0 +1,55 @@
+import { Action } from "../core/action.js";
+import { ApiError, get, given, mayChange, send, studyPath } from "../core/api.js";
+import { h, mount } from "../core/dom.js";
+import { keepUp } from "../core/live.js";
+import { notice } from "../parts/basics.js";
+import { modelAddress } from "../study/links.js";
+import { trialCards } from "../study/trial.js";
+
+const PAUSE_MS = 1_500;
+
+const { study } = given;
+const path = studyPath(study.name);
+const fitting = new Action();
+let { trial } = given;
+
+function curves() {
+  const attempts = Map.groupBy(trial.curve, (point) => point.attempt);
+  return [...attempts].map(([attempt, points]) => ({
+    attempt,
+    steps: points.map((point) => point.step),
+    values: points.map((point) => point.value),
+  }));
+}
+
+async function fitAndDownload() {
+  for (;;) {
+    const { state, error } = await send("POST", `${path}/model`, { trial: trial.number });
+    if (state === "failed") throw new ApiError(409, `Fitting it on all rows failed: ${error}`);
+    if (state === "ready") return location.assign(modelAddress(path, trial.number));
+    await new Promise((resolve) => setTimeout(resolve, PAUSE_MS));
+  }
+}
+
+function modelButton() {
+  if (!study.plan || trial.search || trial.state !== "complete" || !mayChange(study)) return null;
+  const text = fitting.isBusy ? "Waiting for a worker to fit it…" : "Fit on all rows and download";
+  return h("div", { class: "tools" }, h("button", { onclick: () => fitting.run(fitAndDownload) }, text));
+}
+
+mount(() => [
+  h(
+    "header",
+    { class: "heading" },
+    h("p", { class: "hint" }, h("a", { href: `${path}#trials` }, `← ${study.name}`)),
+    h("div", { class: "title" }, h("h1", null, `Trial ${trial.number}`), modelButton()),
+    fitting.error && notice("bad", fitting.error),
+  ),
+  trialCards(study, trial, curves()),
+]);
+
+keepUp(async () => {
+  const isOpen = () => trial.state === "queued" || trial.state === "running";
+  if (isOpen()) trial = await get(`${path}/trials/${trial.number}`, { search: trial.search });
+  return isOpen() ? PAUSE_MS : null;
+});

@@ -1,0 +1,100 @@
+// The small pieces that pages are made of.
+
+import { h } from "../core/dom.js";
+import { capitalized, percent, plural, whole } from "../core/format.js";
+
+/** A state, told by its word and shape as well as its colour. */
+export function badge(state, text = capitalized(state)) {
+  return h("span", { class: `badge ${state}` }, text);
+}
+
+export const hint = (...text) => h("p", { class: "hint" }, text);
+export const blank = (...text) => h("p", { class: "blank" }, text);
+
+/** `tone` is "", "warn" or "bad". */
+export function notice(tone, ...text) {
+  return h("p", { class: `notice ${tone}`, role: tone === "bad" ? "alert" : null }, text);
+}
+
+export function card({ title, about, tools, wide }, ...body) {
+  return h(
+    "article",
+    { class: wide ? "card wide" : "card", key: title },
+    h("header", null, h("h3", null, title), tools && h("div", { class: "tools" }, tools)),
+    about && hint(about),
+    body,
+  );
+}
+
+/** A list of [term, description] pairs, of which those with no description are left out. */
+export function facts(pairs, kind = "") {
+  const known = pairs.filter(([, description]) => description ?? false);
+  const entry = ([term, description]) =>
+    h("div", null, h("dt", null, term), h("dd", null, description));
+  return h("dl", { class: `facts ${kind}` }, known.map(entry));
+}
+
+export function figureTile(label, value, note) {
+  return h(
+    "div",
+    { class: "tile" },
+    h("span", { class: "label" }, label),
+    h("strong", null, value),
+    note && h("span", { class: "hint" }, note),
+  );
+}
+
+/** `options` are [value, text] pairs. */
+export function menu(options, current, choose, props = {}) {
+  const option = ([value, text]) => h("option", { key: value, value: String(value) }, text);
+  const onchange = (event) => choose(options[event.target.selectedIndex][0]);
+  return h("select", { value: String(current), onchange, ...props }, options.map(option));
+}
+
+export function picker(label, options, current, choose) {
+  const control = menu(options, current, choose, { "aria-label": label });
+  return h("label", { class: "picker", key: label }, label, control);
+}
+
+export function field(label, control, help) {
+  const labelled = h("label", { class: "field" }, label, control);
+  return h("div", { key: label }, labelled, help && hint(help));
+}
+
+export const trialCount = ({ counts }) => Object.values(counts).reduce((a, b) => a + b, 0);
+
+export function progress(study) {
+  if (study.progress === null) return h("span", { class: "hint" }, "Open-ended");
+  return h(
+    "span",
+    { class: "progress" },
+    h("progress", { max: 1, value: study.progress, "aria-label": `Progress of ${study.name}` }),
+    percent(study.progress),
+  );
+}
+
+export function countsText(study) {
+  const states = ["complete", "pruned", "failed", "running", "queued"];
+  const parts = states.filter((s) => study.counts[s]).map((s) => `${whole(study.counts[s])} ${s}`);
+  return plural(trialCount(study), "trial") + (parts.length ? `: ${parts.join(", ")}` : "");
+}
+
+export function kindText(study) {
+  if (study.kind === "ask_tell") return "Ask/tell";
+  return study.plan?.outer_cv ? "Nested cross-validation" : "Cross-validated";
+}
+
+/** A modal dialog, open for as long as it is drawn. */
+export function dialog(title, onclose, ...body) {
+  const hook = (element) => {
+    if (!element.dataset.opened) element.showModal();
+    element.dataset.opened = "yes";
+  };
+  const props = { key: "dialog", "aria-label": title, onclose, hook };
+  return h("dialog", props, h("h2", null, title), body);
+}
+
+export function closeButton(text) {
+  const onclick = (event) => event.target.closest("dialog").close();
+  return h("button", { type: "button", onclick }, text);
+}

@@ -1,0 +1,68 @@
+// What all charts share: colours from the style sheet, and text that Plotly cannot misread.
+
+import { shortened } from "../core/format.js";
+
+export const darkScheme = matchMedia("(prefers-color-scheme: dark)");
+
+export function color(name) {
+  return getComputedStyle(document.documentElement).getPropertyValue(`--${name}`).trim();
+}
+
+const SYMBOLS = ["circle", "square", "diamond", "triangle-up", "triangle-down", "star", "hexagon"];
+const SERIES_COLORS = 6;
+
+/** The look of one of several series. They differ in shape too, for those who see no colour. */
+export function series(index) {
+  return { color: color(`series-${index % SERIES_COLORS}`), symbol: SYMBOLS[index % SYMBOLS.length] };
+}
+
+/** Plotly reads tags, entities and %{…} in every label, so users' text must pass through here. */
+export function plain(text, length = 80) {
+  return shortened(String(text), length).replace(/[&<>%$]/g, (c) => `&#${c.charCodeAt(0)};`);
+}
+
+/** The text of a hover label. */
+export const lines = (texts) => texts.map((text) => plain(text)).join("<br>");
+
+export const titled = (text, length = 40) => ({ text: plain(text, length), standoff: 8 });
+
+/** The colours of a heat map, in which the best value is the brightest. */
+export function heat(maximizes, title) {
+  return {
+    colorscale: "Viridis",
+    reversescale: !maximizes,
+    colorbar: { thickness: 10, outlinewidth: 0, xpad: 6, title: { ...titled(title), side: "right" } },
+  };
+}
+
+/** A figure's layout, with the defaults filled in. */
+export function themed(layout) {
+  const axis = (own) => ({
+    automargin: true,
+    zeroline: false,
+    gridcolor: color("grid"),
+    linecolor: color("line"),
+    exponentformat: "e",
+    ...own,
+  });
+  return {
+    margin: { l: 12, r: 12, t: 28, b: 12 },
+    font: { family: color("font"), size: 12, color: color("muted") },
+    paper_bgcolor: color("card"),
+    plot_bgcolor: color("card"),
+    hovermode: "closest",
+    hoverlabel: {
+      align: "left",
+      bgcolor: color("card"),
+      bordercolor: color("line"),
+      font: { family: color("font"), color: color("text") },
+    },
+    legend: { orientation: "h", x: 0, y: 1.02, yanchor: "bottom" },
+    modebar: { bgcolor: color("card"), color: color("muted"), activecolor: color("accent") },
+    // On a touch screen, a drag must scroll the page.
+    dragmode: matchMedia("(pointer: coarse)").matches ? false : "zoom",
+    ...layout,
+    xaxis: axis({ showline: true, ...layout.xaxis }),
+    yaxis: axis(layout.yaxis),
+  };
+}

@@ -1,0 +1,56 @@
+// What the search did not have to do: trials stopped at the rungs, and fits saved.
+
+import { percent, plural, whole } from "../core/format.js";
+import { thinned } from "../core/numbers.js";
+import { bars } from "../parts/bars.js";
+import { card, figureTile, trialCount } from "../parts/basics.js";
+
+const MOST_RUNGS = 10;
+
+export function survival(study, feed) {
+  const ended = feed.evenlySpaced.filter(
+    (trial) => trial.state === "complete" || (trial.state === "pruned" && trial.step !== null),
+  );
+  const stops = ended.filter((trial) => trial.state === "pruned").map((trial) => trial.step);
+  if (!stops.length) return null;
+  const row = (label, count) => {
+    const share = count / ended.length;
+    const text = feed.stride > 1 ? percent(share) : `${whole(count)} (${percent(share)})`;
+    return { label, share, text };
+  };
+  const complete = ended.length - stops.length;
+  const rungs = thinned([...new Set(stops)].sort((a, b) => a - b), MOST_RUNGS);
+  const reached = (step) => complete + stops.filter((stop) => stop >= step).length;
+  const isFolds = study.plan && (study.spec.pruner?.resource ?? "folds") === "folds";
+  const name = (step) => (isFolds ? plural(step, "fold") : `Step ${whole(step)}`);
+  const about = "Of the trials that were pruned or completed, how many got this far.";
+  return card(
+    { title: "Survival through the rungs", about },
+    bars([...rungs.map((step) => row(name(step), reached(step))), row("The end", complete)]),
+  );
+}
+
+export function fitsSaved({ study, result, splits }) {
+  const picture = splits.get(0);
+  if (!picture || !result?.fits) return null;
+  const title = "Fits saved";
+  if (study.state !== "complete") {
+    return card({ title }, figureTile("Fits so far", whole(result.fits), "Compared once complete"));
+  }
+  const forCurves = result.curves.reduce((sum, c) => sum + c.points.length * c.folds, 0);
+  const toFinish = (picture.outer?.count ?? 0) + 1;
+  const plain = trialCount(study) * picture.inner_splits + forCurves + toFinish;
+  const most = Math.max(plain, result.fits);
+  const spared = Math.max(0, plain - result.fits);
+  const about =
+    "Against fitting every candidate on every fold, with the same curves and final fits. " +
+    "Pruning skips fits, and some candidates can share one.";
+  return card(
+    { title, about },
+    figureTile("Not needed", whole(spared), `${percent(spared / plain)} of a plain search`),
+    bars([
+      { label: "A plain search", share: plain / most, text: whole(plain), muted: true },
+      { label: "This study", share: result.fits / most, text: whole(result.fits) },
+    ]),
+  );
+}

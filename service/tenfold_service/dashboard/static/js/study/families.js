@@ -1,0 +1,82 @@
+// The families' best candidates against the best of all, and each outer fold's winner.
+
+import { h } from "../core/dom.js";
+import { NONE, score, settingsText, signed, whole } from "../core/format.js";
+import { extent, padded } from "../core/numbers.js";
+import { interval } from "../parts/bars.js";
+import { badge, card } from "../parts/basics.js";
+import { table } from "../parts/table.js";
+import { trialLink } from "./links.js";
+
+const STANDINGS = { best: "Best", tied: "Tied", worse: "Worse", unknown: "Unclear" };
+const MOST_OUTER_FOLDS = 50;
+
+export function families(page) {
+  const rows = page.result?.leaderboard ?? [];
+  if (rows.length < 2) return null;
+  // The baseline lies so far off that it would squeeze all other intervals to a point.
+  const rivals = rows.filter((row) => row.difference && !row.baseline);
+  const spanned = (rivals.length ? rivals : rows).flatMap(({ difference: d }) =>
+    d ? [d.low ?? d.value, d.high ?? d.value] : [],
+  );
+  const domain = padded(extent([0, ...spanned]), 0.06);
+  const picture = (row) =>
+    (row.difference || row.standing === "best") &&
+    interval(row.difference ?? { value: 0 }, domain, { rule: 0 });
+  const columns = [
+    { title: "Family", cell: (row) => h("strong", null, row.model) },
+    { title: "Standing", cell: (row) => badge(row.standing, STANDINGS[row.standing]) },
+    { title: page.result.metric, kind: "number", cell: familyScore },
+    { title: "Against the best", kind: "picture", cell: picture },
+    { title: "Difference (95% interval)", kind: "number", cell: differenceText },
+    { title: "Tried", kind: "number", cell: (row) => whole(row.candidates) },
+    { title: "Its best", cell: (row) => trialLink(page, row.trial) },
+  ];
+  const about =
+    "Each family's best candidate minus the best of all, paired on the same folds. " +
+    "An interval that crosses the line is a tie.";
+  return card(
+    { title: "Families", about, wide: true },
+    table({ label: "Families", columns, rows, key: (row) => row.model }),
+  );
+}
+
+function familyScore({ value, complete }) {
+  return complete ? score(value) : h("span", { class: "hint" }, `${score(value)} (pruned)`);
+}
+
+function differenceText({ difference }) {
+  if (!difference) return NONE;
+  const { value, low, high } = difference;
+  const bounds = low === null ? "" : ` (${signed(low)} to ${signed(high)})`;
+  return [signed(value), h("span", { class: "hint" }, bounds)];
+}
+
+export function outerFolds(page) {
+  const rows = page.result?.outer_folds ?? [];
+  if (!rows.length) return null;
+  const domain = padded(extent(rows.flatMap((r) => [r.winner.value, r.score ?? r.winner.value])), 0.06);
+  const picture = ({ score: value, winner }) =>
+    value !== null && interval({ value }, domain, { rival: winner.value });
+  const keyed = (kind, text) => [h("span", { class: `key ${kind}` }), text];
+  const columns = [
+    { title: "Fold", cell: (row) => row.fold },
+    { title: "Winner", cell: (row) => trialLink(page, row.winner.trial, row.fold + 1) },
+    { title: "Family", cell: (row) => row.winner.params.model },
+    { title: "Parameters", kind: "prose", cell: (row) => settingsText(row.winner.params) },
+    { title: keyed("rival", "Inner score"), kind: "number", cell: (r) => score(r.winner.value) },
+    { title: keyed("point", "Outer score"), kind: "number", cell: (row) => score(row.score) },
+    { title: "Compared", kind: "picture", cell: picture },
+  ];
+  const more = rows.length > MOST_OUTER_FOLDS ? ` These are the first ${MOST_OUTER_FOLDS}.` : "";
+  const about = `Each fold ran its own search, blind to the rows that then scored its winner.${more}`;
+  return card(
+    { title: "Each outer fold's winner", about, wide: true },
+    table({
+      label: "Outer folds",
+      columns,
+      rows: rows.slice(0, MOST_OUTER_FOLDS),
+      key: (row) => row.fold,
+    }),
+  );
+}

@@ -1,0 +1,76 @@
+// One search's trials and curves, kept in step with the server by asking only for what changed.
+
+import { get, studyPath } from "../core/api.js";
+
+const PAGE = 1_000;
+const MOST_HELD = 2_000;
+
+export class Feed {
+  /** By number. All of them if `stride` is 1, and otherwise a sample. */
+  trials = [];
+  stride = 1;
+  total = 0;
+  /** Of the study, when the trials were read; null before then. */
+  revision = null;
+  curves = [];
+  #curvesRevision = null;
+
+  constructor(study, search) {
+    Object.assign(this, { path: studyPath(study.name), search });
+    this.maximizes = study.direction === "maximize";
+  }
+
+  async readTrials(study) {
+    if (this.revision === null) await this.#readSample();
+    else if (this.revision < study.revision) await this.#readChanges();
+  }
+
+  async #readSample() {
+    const sample = await get(`${this.path}/sample`, { search: this.search });
+    Object.assign(this, sample);
+  }
+
+  async #readChanges() {
+    const query = { search: this.search, changed_since: this.revision, page_size: PAGE };
+    const page = await get(`${this.path}/trials`, query);
+    if (page.next_page_token || this.trials.length > MOST_HELD) return this.#readSample();
+    this.revision = page.revision;
+    if (!page.trials.length) return;
+    const byNumber = new Map([...this.trials, ...page.trials].map((t) => [t.number, t]));
+    this.trials = [...byNumber.values()].sort((a, b) => a.number - b.number);
+    this.total = this.trials.at(-1).number + 1;
+  }
+
+  async readCurves() {
+    const since = this.#curvesRevision;
+    if (!this.trials.some((t) => t.step !== null && (since === null || t.revision > since))) return;
+    const reply = await get(`${this.path}/curves`, { search: this.search, changed_since: since });
+    const byNumber = new Map([...this.curves, ...reply.curves].map((c) => [c.number, c]));
+    this.curves = reply.numbers.map((n) => byNumber.get(n)).filter((c) => c?.steps.length);
+    this.#curvesRevision = reply.revision;
+  }
+
+  /** The trials that stand for all: the others in a sample are there for being good or late. */
+  get evenlySpaced() {
+    return this.trials.filter((trial) => trial.number % this.stride === 0);
+  }
+
+  /** The complete ones of these trials, the best first. */
+  ranked(trials = this.trials) {
+    const sign = this.maximizes ? -1 : 1;
+    return trials.filter((t) => t.value !== null).sort((a, b) => sign * (a.value - b.value));
+  }
+
+  /** The trials that beat all before them. */
+  get records() {
+    const found = [];
+    for (const trial of this.trials) {
+      if (trial.value === null) continue;
+      const best = found.at(-1)?.value;
+      if (best === undefined || (this.maximizes ? trial.value > best : trial.value < best)) {
+        found.push(trial);
+      }
+    }
+    return found;
+  }
+}

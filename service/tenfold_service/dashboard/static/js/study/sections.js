@@ -1,0 +1,130 @@
+// The sections of a study's page, and which cards each has.
+
+import { foldScores } from "../charts/fold-scores.js";
+import { history } from "../charts/history.js";
+import { intermediate } from "../charts/intermediate.js";
+import { parallel } from "../charts/parallel.js";
+import { scoreCurves } from "../charts/score-curves.js";
+import { slices } from "../charts/slices.js";
+import { surface } from "../charts/surface.js";
+import { timeline } from "../charts/timeline.js";
+import { h } from "../core/dom.js";
+import { valueName, whole } from "../core/format.js";
+import { notice, picker, trialCount } from "../parts/basics.js";
+import { Dimension } from "../plot/dimension.js";
+import { answer } from "./answer.js";
+import { fitsSaved, survival } from "./effort.js";
+import { families, outerFolds } from "./families.js";
+import { importances } from "./importances.js";
+import { searchPicker } from "./links.js";
+import { setup } from "./setup.js";
+import { splits } from "./splits.js";
+
+export function sections(page) {
+  const hasTrials = trialCount(page.study) > 0;
+  const all = [
+    { id: "answer", title: "Answer", cards: answer(page) },
+    page.study.plan && { id: "selection", title: "Model selection", cards: selection(page) },
+    hasTrials && search(page),
+    parameters(page),
+    hasTrials && { id: "trials", title: "Trials", cards: page.list.view() },
+    { id: "setup", title: "Set-up", cards: setup(page) },
+  ].filter(Boolean);
+  const link = ({ id, title }) => h("a", { href: `#${id}`, key: id }, title);
+  const section = ({ id, title, tools, note, cards }) =>
+    h(
+      "section",
+      { id, key: id, "aria-label": title },
+      h("header", null, h("h2", null, title), h("div", { class: "tools" }, tools)),
+      note,
+      h("div", { class: "grid" }, cards),
+    );
+  return [h("nav", { class: "sections", "aria-label": "Sections" }, all.map(link)), all.map(section)];
+}
+
+function selection(page) {
+  return [
+    families(page),
+    outerFolds(page),
+    foldScores(page),
+    splits(page),
+    scoreCurves(page),
+    survival(page.study, page.final),
+    fitsSaved(page),
+  ];
+}
+
+/** What every chart of trials needs to know. */
+function scene(page, trials, ...key) {
+  const feed = page.shown;
+  const values = feed.trials.map((t) => t.value ?? t.partial_value).filter((v) => v !== null);
+  const mayBeLog = values.length > 0 && values.every((value) => value > 0);
+  const scale = page.choice("scale", mayBeLog ? ["linear", "log"] : ["linear"]);
+  return {
+    page,
+    feed,
+    trials,
+    mayBeLog,
+    scale,
+    valueName: valueName(page.study),
+    /** For `chart`. A chart that shows something else starts with a new zoom. */
+    chartOf: (...name) => ({
+      key: JSON.stringify([name, page.search, scale, key]),
+      inputs: [feed.trials, feed.curves],
+      onpick: (number) => page.visitTrial(number, page.search),
+    }),
+  };
+}
+
+function search(page) {
+  const { study, shown: feed } = page;
+  const shown = scene(page, feed.trials);
+  const scales = [["linear", "Linear"], ["log", "Log"]];
+  const tools = [
+    searchPicker(page, "Search", page.search, (chosen) => {
+      page.search = chosen;
+      page.list.restart();
+    }),
+    shown.mayBeLog && picker("Values", scales, shown.scale, (s) => page.choices.set("scale", s)),
+  ];
+  const note =
+    feed.stride > 1 &&
+    notice(
+      "",
+      `The charts show ${whole(feed.trials.length)} of the ${whole(feed.total)} trials: one in ` +
+        `${whole(feed.stride)}, with the best, the latest and those that set a record.`,
+    );
+  const cards = [
+    history(shown),
+    intermediate(shown),
+    !study.plan && survival(study, feed),
+    timeline(shown),
+    study.counts.complete > 0 && importances(page),
+  ];
+  return { id: "search", title: "Search", tools, note, cards };
+}
+
+function parameters(page) {
+  const { plan, spec } = page.study;
+  const dimensionsOf = (space) =>
+    Object.entries(space)
+      .map(([name, parameter]) => new Dimension(name, parameter))
+      .filter((dimension) => dimension.varies);
+  const tuned = Object.keys(plan?.models ?? {}).filter(
+    (name) => dimensionsOf(plan.models[name].space).length,
+  );
+  const leader = tuned.filter((name) => name === page.pick?.params.model);
+  const family = page.choice("family", [...leader, ...tuned]);
+  const dimensions = dimensionsOf((family ? plan.models[family].space : spec.space) ?? {});
+  const scored = page.shown.trials.filter((t) => (t.value ?? t.partial_value) !== null);
+  if (!dimensions.length || !scored.length) return null;
+  const trials = scored.filter((trial) => !family || trial.params.model === family);
+  const shown = { ...scene(page, trials, family), dimensions };
+  const options = tuned.map((name) => [name, name]);
+  return {
+    id: "parameters",
+    title: "Parameters",
+    tools: tuned.length > 1 && picker("Family", options, family, (f) => page.choices.set("family", f)),
+    cards: [slices(shown), parallel(shown), surface(shown)],
+  };
+}

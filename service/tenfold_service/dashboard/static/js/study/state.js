@@ -1,0 +1,130 @@
+// All that a study's page knows, and what its reader has chosen to look at.
+
+import { address, ApiError, get, saved, studyPath } from "../core/api.js";
+import { redraw } from "../core/dom.js";
+import { keepUp, pauseFor } from "../core/live.js";
+import { Feed } from "./feed.js";
+import { TrialList } from "./trial-list.js";
+
+const IMPORTANCES_GROWTH = 1.1;
+
+export class StudyState {
+  /** The search that the charts and the table of trials show. */
+  search = 0;
+  /** The search whose splits are shown. */
+  splitsSearch = 0;
+  /** The values of the page's other menus, by name. */
+  choices = new Map();
+  importancesInView = false;
+  /** In an offline report, the trial that is open in a dialog. */
+  openTrial = null;
+  #isFresh = true;
+
+  constructor(study) {
+    this.study = study;
+    this.path = studyPath(study.name);
+    this.#forget();
+  }
+
+  start() {
+    this.wake = keepUp(() => this.#refresh());
+  }
+
+  #forget() {
+    Object.assign(this, { result: null, importances: null, feeds: new Map(), splits: new Map() });
+    Object.assign(this, { resultRevision: null, importancesBasis: null });
+    this.list = new TrialList(this);
+  }
+
+  feedOf(search) {
+    if (!this.feeds.has(search)) this.feeds.set(search, new Feed(this.study, search));
+    return this.feeds.get(search);
+  }
+
+  get final() {
+    return this.feedOf(0);
+  }
+
+  get shown() {
+    return this.feedOf(this.search);
+  }
+
+  get searches() {
+    return saved?.searches ?? this.study.plan?.units.length ?? 1;
+  }
+
+  /** The trial that the result chooses. */
+  get pick() {
+    return (this.result?.chosen === "simplest" ? this.result.simplest : this.result?.best) ?? null;
+  }
+
+  /** The reader's choice among `allowed`, or else the first of those. */
+  choice(name, allowed) {
+    return allowed.includes(this.choices.get(name)) ? this.choices.get(name) : allowed[0];
+  }
+
+  trialAddress(number, search) {
+    return address(`${this.path}/trials/${number}`, { search: search || null });
+  }
+
+  visitTrial(number, search) {
+    if (!saved) return location.assign(this.trialAddress(number, search));
+    const held = saved.replies[`${this.path}/sample?search=${search}`]?.trials;
+    const curves = saved.replies[`${this.path}/curves?search=${search}`]?.curves;
+    const trial = held?.find((each) => each.number === number);
+    this.openTrial = trial && { trial, curves: curves.filter((each) => each.number === number) };
+    redraw();
+  }
+
+  async #refresh() {
+    if (!this.#isFresh && !saved) await this.#readStudy();
+    this.#isFresh = false;
+    const feeds = [...new Set([this.final, this.shown])];
+    const reads = [this.#readResult(), this.#readSplits(), ...feeds.map((f) => this.#readFeed(f))];
+    // All must end before the next refresh begins, even if one has failed.
+    const failure = (await Promise.allSettled(reads)).find((read) => read.status === "rejected");
+    if (failure) throw failure.reason;
+    redraw();
+    await this.#readImportances();
+    return saved ? null : pauseFor(this.study);
+  }
+
+  async #readStudy() {
+    const study = await get(this.path).catch((error) => {
+      throw error.status === 404 ? new ApiError(404, "This study has been deleted.") : error;
+    });
+    if (study.created_at !== this.study.created_at) return location.reload();
+    const wasRestored = study.revision < this.study.revision;
+    this.study = study;
+    if (wasRestored) this.#forget();
+  }
+
+  async #readResult() {
+    const { revision } = this.study;
+    if (this.resultRevision === revision) return;
+    this.result = await get(`${this.path}/result`);
+    this.resultRevision = revision;
+    redraw();
+  }
+
+  async #readSplits() {
+    const search = this.splitsSearch;
+    if (!this.study.plan || this.splits.has(search)) return;
+    this.splits.set(search, await get(`${this.path}/splits`, { search }));
+  }
+
+  async #readFeed(feed) {
+    await feed.readTrials(this.study);
+    if (feed === this.shown) await Promise.all([feed.readCurves(), this.list.read()]);
+  }
+
+  /** These cost the server a forest and a pass over every trial, so they are asked for sparingly. */
+  async #readImportances() {
+    const { complete } = this.study.counts;
+    const growth = this.study.state === "running" ? IMPORTANCES_GROWTH : 1;
+    if (this.importancesBasis !== null && complete <= this.importancesBasis * growth) return;
+    if (this.final.stride > 1 && !this.importancesInView && !saved) return;
+    this.importances = complete ? (await get(`${this.path}/importances`)).importances : {};
+    this.importancesBasis = complete;
+  }
+}

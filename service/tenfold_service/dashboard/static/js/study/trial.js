@@ -1,0 +1,77 @@
+// One trial, on its own page or in an offline report's dialog.
+
+import { curvesFigure } from "../charts/intermediate.js";
+import { h } from "../core/dom.js";
+import * as format from "../core/format.js";
+import { extent, padded } from "../core/numbers.js";
+import { interval } from "../parts/bars.js";
+import { badge, card, facts, figureTile, hint } from "../parts/basics.js";
+import { table } from "../parts/table.js";
+import { chart } from "../plot/chart.js";
+
+const MOST_FOLDS = 100;
+
+/** `curves` has one for each attempt, the latest last. */
+export function trialCards(study, trial, curves) {
+  const listing = (title, values, text) => {
+    const pairs = Object.entries(values).map(([name, value]) => [name, text(value)]);
+    return pairs.length > 0 && card({ title }, facts(pairs));
+  };
+  return h(
+    "div",
+    { class: "grid" },
+    trial.error && card({ title: "Why it failed", wide: true }, h("pre", null, trial.error)),
+    outcome(study, trial),
+    listing("Parameters", trial.params, format.exactText),
+    curves.length > 0 && progressCard(study, trial, curves),
+    trial.fold_scores.length > 0 && foldScores(study, trial),
+    listing("Other metrics", trial.metrics, format.score),
+    listing("Attributes", trial.attributes, format.exactText),
+  );
+}
+
+function outcome(study, trial) {
+  const isPartial = trial.value === null && trial.partial_value !== null;
+  const note = isPartial && `at step ${trial.step}, the last that it reached`;
+  const value = trial.value ?? trial.partial_value;
+  const took = format.secondsBetween(trial.started_at, trial.finished_at);
+  return card(
+    { title: "Outcome", tools: badge(trial.state) },
+    value !== null && figureTile(format.valueName(study), format.score(value), note),
+    trial.state === "pruned" && hint(trial.reason),
+    facts([
+      ["Search", trial.search ? `Inside outer fold ${trial.search - 1}` : null],
+      ["Worker", trial.worker],
+      ["Attempt", String(trial.attempt)],
+      ["Started", format.moment(trial.started_at)],
+      ["Took", format.duration(took)],
+    ]),
+  );
+}
+
+function progressCard(study, trial, curves) {
+  const look = (curve) => (curve === curves.at(-1) ? "best" : "pruned");
+  const name = (curve) => (curve.attempt ? `Attempt ${curve.attempt}` : `Trial ${trial.number}`);
+  return card(
+    { title: "Intermediate values" },
+    chart({
+      key: "curve",
+      label: "The values that the trial reported, by step",
+      inputs: [trial.revision],
+      figure: () => curvesFigure(curves, look, name, format.valueName(study)),
+    }),
+  );
+}
+
+function foldScores(study, trial) {
+  const rows = trial.fold_scores.slice(0, MOST_FOLDS).map((value, fold) => ({ value, fold }));
+  const domain = padded(extent(trial.fold_scores), 0.06);
+  const rule = trial.value ?? trial.partial_value;
+  const columns = [
+    { title: "Fold", cell: (row) => row.fold },
+    { title: study.metric, kind: "number", cell: (row) => format.score(row.value) },
+    { title: "Against the mean", kind: "picture", cell: (row) => interval(row, domain, { rule }) },
+  ];
+  const about = trial.fold_scores.length > MOST_FOLDS && `The first ${MOST_FOLDS} folds.`;
+  return card({ title: "Fold scores", about }, table({ label: "Fold scores", columns, rows }));
+}
