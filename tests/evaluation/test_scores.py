@@ -128,6 +128,23 @@ def test_shared_fits_give_grid_search_scores(tmp_path, classes, metric, steps, g
     assert fits(results) == 3 * fits_per_fold
 
 
+@pytest.mark.parametrize(
+    ("final", "name", "cv"),
+    [
+        (RIDGE, "ridge__alpha", {"folds": 3}),
+        (RIDGE, "ridge__alpha", "loo"),
+        (step("knn", "neighbors.KNeighborsRegressor"), "knn__n_neighbors", {"folds": 3}),
+        (step("svm", "svm.SVR"), "svm__C", {"folds": 3}),
+    ],
+)
+def test_a_score_does_not_depend_on_what_else_is_in_the_job(tmp_path, final, name, cv):
+    study = make_study(tmp_path, table(), [final], metric="r2", cv=cv)
+    units = [unit(trial, params={name: value}) for trial, value in enumerate([1, 5, 9, 17])]
+    together = [result.scores for result in study.run(units)]
+    assert all(together)
+    assert together == [study.run([each])[0].scores for each in units]
+
+
 def test_columns_by_name_and_a_step_that_cross_fits(tmp_path):
     frame = table().assign(town=list("pqrst") * 12)
     encoder = {"class": "sklearn.preprocessing.TargetEncoder"}

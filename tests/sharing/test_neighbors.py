@@ -24,15 +24,16 @@ def grid(cls, ks):
 def test_answers_are_scikit_learns_whatever_the_ties(fold, choices, algorithm, p):
     cls = KNeighborsClassifier if classifies(fold) else KNeighborsRegressor
     estimators = [cls(k, weights=weights, algorithm=algorithm, p=p) for k, weights in choices]
-    shared = compare(estimators, fold, tolerance=0 if classifies(fold) else 1e-13)
+    shared = compare(estimators, fold)
     if len(np.unique(fold.X)) > 5 and all(k < 12 for k, _ in choices):
         assert shared == Shared(set(range(len(choices))), fits=1)
 
 
-def test_a_tie_at_the_kth_neighbour_declines_that_k_alone():
+def test_a_tie_declines_its_k_and_for_a_regressor_every_larger_one():
     X = np.array([0.0, 2, -2, 5, 7, 9, 11, 13, 15, 17])[:, None]
-    fold = replace(make_fold(), X=X, y=np.arange(10.0), X_test=np.array([[0.0]]))
-    assert compare([KNeighborsRegressor(k) for k in (1, 2, 3)], fold).members == {0, 2}
+    fold = replace(make_fold(), X=X, y=np.arange(10) % 2, X_test=np.array([[0.0]]))
+    assert compare([KNeighborsClassifier(k) for k in (1, 2, 3)], fold).members == {0, 2}
+    assert compare([KNeighborsRegressor(k) for k in (1, 2, 3)], fold).members == {0}
 
 
 def test_ties_among_repeated_rows_of_one_class_are_harmless():

@@ -44,7 +44,7 @@ def respond(
         for group in grouped(branch, lambda c: c.final_key):
             waiting = dict.fromkeys(group)
             shortcut = shortcut_for(type(group[0].final))
-            if shortcut and len(group) > 1 and len(split.scored) == 1:
+            if shortcut and split.workload.share and len(split.scored) == 1:
                 for candidate, responses in by_shortcut(shortcut, split, stage, group, ledger):
                     del waiting[candidate]
                     yield candidate, [responses]

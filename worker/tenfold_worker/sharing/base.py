@@ -47,6 +47,9 @@ Shortcut = Callable[[Sequence[Estimator], Fold], Answers]
 It yields an estimator's position with a stand-in, whose methods give on `fold.X_test` what that
 estimator's own would give once fitted. A stand-in is valid until the next is asked for. Whatever
 is not yielded, also because the shortcut raised, is fitted alone, and so fails as it would alone.
+
+An answer must not depend, even in its last bit, on which other estimators came with it: jobs are
+bundled by timing, and results are not.
 """
 
 

@@ -51,6 +51,9 @@ def neighbors(estimators: Sequence[Estimator], fold: Fold) -> Answers:
     classifies = hasattr(model, "classes_")
     targets = (np.searchsorted(model.classes_, fold.y) if classifies else fold.y)[nearest]
     unsettled = _unsettled(distances, targets, complete=distances.shape[1] == rows)
+    if not classifies:
+        # The order of tied neighbours moves the last bit of every mean that includes them.
+        unsettled = np.logical_or.accumulate(unsettled)
     for weighting in ("uniform", "distance"):
         members = [
             member
