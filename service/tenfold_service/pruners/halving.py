@@ -7,8 +7,7 @@ from itertools import accumulate
 
 from tenfold import limits
 from tenfold_service.pruners.rungs import RungPruner
-
-_GOLDEN = (math.sqrt(5) - 1) / 2
+from tenfold_service.samplers.tracking import GOLDEN
 
 
 def rungs_down_from(max_step: int, min_step: int, factor: int) -> list[int]:
@@ -41,12 +40,18 @@ class HalvingPruner(RungPruner):
         self._factor = factor
 
     def judge(self, loss: float, peers: Sequence[float]) -> str | None:
-        """Stop unless within the quota. A tie counts as half a defeat, but a leader goes on."""
+        """Stop unless within the quota.
+
+        Accuracy on one fold ties often. Letting all ties through would save little, and stopping
+        them all would favour early trials, so they are broken as if by lot.
+        """
         better = bisect_left(peers, loss)
         tied = bisect_right(peers, loss) - better
-        if better == 0 or better + tied / 2 < (len(peers) + 1) / self._factor:
+        lot = len(peers) * GOLDEN % 1
+        if better + lot * tied < max(1, (len(peers) + 1) // self._factor):
             return None
-        return f"{better} of {len(peers)} other trials did better"
+        ties = f", and {tied} as well" if tied else ""
+        return f"{better} of {len(peers)} other trials did better{ties}"
 
 
 class HyperbandPruner(HalvingPruner):
@@ -68,4 +73,4 @@ class HyperbandPruner(HalvingPruner):
 
     def rungs(self, number: int) -> Sequence[int]:
         """The rungs of this trial's bracket."""
-        return self.brackets[bisect_right(self._shares, number * _GOLDEN % 1)]
+        return self.brackets[bisect_right(self._shares, number * GOLDEN % 1)]

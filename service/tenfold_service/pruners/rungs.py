@@ -91,7 +91,11 @@ class RungPruner(ABC):
             return None
         if rung not in self.rungs(number):
             return None
-        reason = self.judge(self._loss(curve), standings.peers(number, rung))
+        loss, peers = self._loss(curve), standings.peers(number, rung)
+        # Curves often start on a plateau, where a tie for the lead says nothing yet.
+        if not peers or loss <= peers[0]:
+            return None
+        reason = self.judge(loss, peers)
         if reason is None or not standings.can_spare(number, rung):
             return None
         return f"at step {curve[-1][0]}, {reason}"

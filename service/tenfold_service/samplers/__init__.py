@@ -3,8 +3,11 @@
 from tenfold.space import Space
 from tenfold.spec import PrunerSpec, SamplerSpec
 from tenfold_service.samplers.base import History, Observation, Proposal, Sampler
+from tenfold_service.samplers.coarse_to_fine import CoarseToFineSampler
 from tenfold_service.samplers.grid import GridSampler, checked_size, grid_axes
+from tenfold_service.samplers.guided import GuidedSampler
 from tenfold_service.samplers.importance import importances
+from tenfold_service.samplers.methods import QUICK, chooser
 from tenfold_service.samplers.random import RandomSampler
 
 __all__ = [
@@ -24,7 +27,11 @@ def make_sampler(
     """The sampler that `spec` names. `seed` is the study's seed and the search's number."""
     if spec.type == "grid":
         return GridSampler(space, spec.points)
-    return RandomSampler(space, seed)
+    if spec.type == "random":
+        return RandomSampler(space, seed)
+    if spec.type == "coarse_to_fine":
+        return CoarseToFineSampler(space, spec.points, seed)
+    return GuidedSampler(space, seed, chooser(spec.type), quick=spec.type in QUICK)
 
 
 def grid_size(spec: SamplerSpec, space: Space) -> int:

@@ -1,6 +1,7 @@
 """One parameter as a coordinate: 0 to 1 along a range, or the position of a choice."""
 
 import math
+import sys
 from typing import Any
 
 import numpy as np
@@ -45,10 +46,10 @@ class Range:
         if self.size is None:
             start, end = self._low, self._high
         elif self.size == 1:
-            start, end = (self._low / 2, self._low * 2.0) if self._log else (-1.0, 1.0)
+            start, end = 1.0, 2.0
         else:
             start = self._low - self._step / 2
-            end = parameter.value_at(self.size - 1) + self._step / 2
+            end = min(parameter.value_at(self.size - 1) + self._step / 2, sys.float_info.max)
         self._start = math.log(start) if self._log else start
         # Neighbouring floats can share a logarithm.
         self._width = ((math.log(end) if self._log else end) - self._start) or math.ulp(1.0)

@@ -24,6 +24,10 @@ class Encoding:
         """How many choices each column has; 0 for a range."""
         self.categorical: Mask = self.choices > 0
         self.varying: Mask = np.array([d.size != 1 for d in self.dimensions])
+        self.ranges = np.flatnonzero(~self.categorical & self.varying)
+        """The numeric columns that have more than one value."""
+        self.cells = np.array([1 / d.size if d.size else 0.0 for d in self.dimensions])
+        """The mean distance between neighbouring values of each range."""
         self._stepped = [
             (column, d)
             for column, d in enumerate(self.dimensions)
@@ -96,7 +100,7 @@ class Encoding:
         for condition, columns in self.branches.items():
             for parent, allowed in condition:
                 met = (np.abs(rows[:, parent, None] - allowed) < _SAME).any(axis=1)
-                rows[np.ix_(~met, columns)] = np.nan
+                rows[np.flatnonzero(~met)[:, None], columns] = np.nan
         return rows
 
     def random(self, count: int, rng: np.random.Generator) -> Array:

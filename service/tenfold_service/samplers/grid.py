@@ -1,6 +1,6 @@
 """Grid search, in the order of scikit-learn's ParameterGrid."""
 
-from typing import Any
+from functools import partial
 
 from tenfold import limits
 from tenfold.errors import InvalidInput
@@ -12,6 +12,7 @@ from tenfold_service.samplers.tracking import Batch, Taken, Tracker
 
 DEFAULT_POINTS = 5
 """How many values a grid takes from a continuum, unless told."""
+_NARROW = 1e-6
 
 
 def grid_axes(space: Space, points: int | None) -> dict[str, Axis]:
@@ -37,35 +38,36 @@ def _axis(parameter: Parameter, points: int | None) -> Axis:
     wanted = parameter.points or points or parameter.size or DEFAULT_POINTS
     if parameter.size is not None and wanted >= parameter.size:
         return Axis(parameter.size, parameter.value_at)
-    values = _Spaced(parameter, wanted)
-    return Axis(wanted, values.at)
+    if parameter.size is not None:
+        return Axis(wanted, partial(_stepped, parameter, wanted))
+    if parameter.high - parameter.low < _NARROW * max(abs(parameter.low), abs(parameter.high)):
+        # Too few floats may lie in the range for all the points to differ.
+        values = sorted({_spaced(parameter, wanted, index) for index in range(wanted)})
+        return Axis(len(values), values.__getitem__)
+    return Axis(wanted, partial(_spaced, parameter, wanted))
 
 
-class _Spaced:
-    """Distinct values from one end of a range to the other, evenly spaced on its scale."""
+def tidy(number: float, parameter: FloatParameter | IntParameter) -> float:
+    """A value of a continuum as users expect it: 0.001, not 0.0009999999999999998."""
+    low, high = parameter.low, parameter.high
+    if low < number < high and high - low >= _NARROW * max(abs(low), abs(high)):
+        number = float(f"{number:.13g}")
+    return min(max(number, low), high)
 
-    def __init__(self, parameter: FloatParameter | IntParameter, points: int) -> None:
-        self._parameter = parameter
-        self._points = points
 
-    def at(self, index: int) -> Any:
-        parameter = self._parameter
-        low, high = parameter.low, parameter.high
-        share = index / (self._points - 1) if self._points > 1 else 0.5
-        if parameter.log:
-            number = low ** (1 - share) * high**share
-        else:
-            number = low * (1 - share) + high * share
-        if parameter.size is None:
-            if share in (0, 1):
-                return high if share else low
-            # Users expect 0.001, not 0.0009999999999999998.
-            tidy = float(f"{number:.14g}")
-            narrow = high - low < 1e-6 * max(abs(low), abs(high))
-            return min(max(number if narrow else tidy, low), high)
-        # On a log scale the first few would round to the same whole number: push them apart.
-        steps = max(round((number - low) / (parameter.step or 1)), index)
-        return parameter.value_at(min(steps, parameter.size - self._points + index))
+def _spaced(parameter: FloatParameter | IntParameter, points: int, index: int) -> float:
+    """One of `points` numbers from end to end of a range, evenly spaced on its scale."""
+    low, high = parameter.low, parameter.high
+    share = index / (points - 1) if points > 1 else 0.5
+    number = low ** (1 - share) * high**share if parameter.log else low * (1 - share) + high * share
+    return tidy(number, parameter)
+
+
+def _stepped(parameter: FloatParameter | IntParameter, points: int, index: int) -> float:
+    assert parameter.size is not None
+    steps = round((_spaced(parameter, points, index) - parameter.low) / (parameter.step or 1))
+    # On a log scale the first few would round to the same whole number: push them apart.
+    return parameter.value_at(min(max(steps, index), parameter.size - points + index))
 
 
 class GridSampler:

@@ -20,12 +20,13 @@ class Draws:
         self._seed = seed
         self._words = struct.Struct(f"<{len(space)}Q")
 
-    def add(self, batch: Batch, number: int) -> bool:
-        """Add a new configuration to the batch; False if the space has none left."""
-        if (spare := batch.spare()) is None:
-            return False
-        drawn = any(batch.add(self._draw(number, attempt)) for attempt in range(_ATTEMPTS))
-        return drawn or batch.add(spare)
+    def fill(self, batch: Batch, first: int, count: int) -> None:
+        """Add new configurations for `count` trials from number `first`, while any are left."""
+        for number in range(first, first + count):
+            if (spare := batch.spare()) is None:
+                return
+            if not any(batch.add(self._draw(number, attempt)) for attempt in range(_ATTEMPTS)):
+                batch.add(spare)
 
     def _draw(self, number: int, attempt: int) -> Params:
         # A hash costs a tenth of what seeding a generator for each trial would.
@@ -55,7 +56,5 @@ class RandomSampler:
     def propose(self, history: History, count: int) -> Proposal:
         """The next `count` draws, however requests are batched."""
         batch = Batch(self._taken.of(history))
-        for number in range(len(history.trials), len(history.trials) + count):
-            if not self._draws.add(batch, number):
-                break
+        self._draws.fill(batch, len(history.trials), count)
         return Proposal(batch.params, exhausted=batch.spare() is None)

@@ -1,0 +1,1 @@
+"""Benchmarks of the samplers and pruners: `python -m benchmarks.samplers --help`."""

@@ -1,0 +1,91 @@
+"""Bayesian optimisation with a Gaussian process and expected improvement."""
+
+from functools import partial
+
+import numpy as np
+from scipy.spatial.distance import cdist
+from scipy.special import log_ndtr
+
+from tenfold_service.samplers.acquisition import log_improvement, polished, search, warped
+from tenfold_service.samplers.dimensions import Array
+from tenfold_service.samplers.ledger import Ledger, Results, thinned
+from tenfold_service.samplers.process import Posterior, fit_kernel
+
+_MOST_TRIALS = 300
+_MOST_FITTED = 128
+_MOST_POLISHED = 24
+_LEADERS = 5
+_POLISHED_RANKS = [0, 3, 12]
+_LABEL_NOISE = 0.05
+_AVERSION = 4
+"""The power to which the chance of success is raised, if failures are systematic."""
+_TRESPASS = 200
+"""What a row loses in log improvement for each unit that it lies outside the trust region."""
+
+
+class GaussianProcess:
+    """Ranks rows by their expected improvement on the best posterior mean.
+
+    Improvement is discounted where noise would hide it (Huang et al., 2006) and where trials fail.
+    At first, rows must lie near earlier trials, in a trust region that widens with their number
+    (Song et al., 2024).
+    """
+
+    def __init__(self, ledger: Ledger, results: Results) -> None:
+        self._encoding = ledger.encoding
+        picked = results.sample(_MOST_TRIALS)
+        rows = ledger.rows[results.numbers[picked]]
+        values, noises = warped(results.losses[picked], results.doubts[picked])
+        few = thinned(np.arange(len(rows)), _MOST_FITTED)
+        kernel = fit_kernel(ledger.embedding, rows[few], values[few], noises[few])
+        self._losses = Posterior(kernel, rows, values, noises)
+        self._leaders = rows[np.argsort(self._losses.fitted, kind="stable")[:_LEADERS]]
+        self._risk: Posterior | None = None
+        self._systematic = 0.0
+        """How far the parameters explain which trials fail, from 0 to 1."""
+        if len(results.failed):
+            self._learn_failures(ledger, results, float(np.median(values)))
+
+    def _learn_failures(self, ledger: Ledger, results: Results, mediocre: float) -> None:
+        """A second process tells failures that their neighbours share from accidents.
+
+        Only the former count against a region's loss.
+        """
+        numbers = thinned(np.concatenate([results.failed, results.numbers]), _MOST_FITTED)
+        rows, failed = ledger.rows[numbers], np.isin(numbers, results.failed)
+        labels, noises = np.where(failed, 1.0, -1.0), np.full(len(rows), _LABEL_NOISE)
+        kernel = fit_kernel(ledger.embedding, rows, labels, noises)
+        self._risk = Posterior(kernel, rows, labels, noises)
+        self._systematic = max(1 - kernel.noise, 0.0)
+        blame = self._systematic * np.clip(self._risk.fitted[failed], 0, 1)
+        expected, _ = self._losses.predict(rows[failed])
+        charged = expected + blame * np.maximum(mediocre - expected, 0)
+        self._losses = self._losses.given(rows[failed], charged)
+
+    def candidates(self, pending: Array, rng: np.random.Generator) -> Array:
+        """Rows, most promising first. A pending trial is taken to score as predicted."""
+        losses, encoding = self._losses, self._encoding
+        if len(pending):
+            losses = losses.given(pending, losses.predict(pending)[0])
+        score = partial(self._score, losses)
+        rows, scores = search(encoding, score, self._leaders, rng)
+        steepest = np.argsort(-losses.kernel.scales[encoding.ranges], kind="stable")
+        columns = encoding.ranges[steepest[:_MOST_POLISHED]]
+        better = polished(encoding, score, rows[_POLISHED_RANKS], columns)
+        rows, scores = np.vstack([better, rows]), np.append(score(better), scores)
+        return rows[np.argsort(-scores, kind="stable")]
+
+    def _score(self, losses: Posterior, rows: Array) -> Array:
+        mean, variance = losses.predict(rows)
+        noise, ranges = losses.kernel.noise, self._encoding.ranges
+        scores = log_improvement(mean, variance, losses.fitted.min())
+        scores += np.log1p(-np.sqrt(noise / (noise + variance)))
+        if self._risk:
+            label, doubt = self._risk.predict(rows)
+            deviation = np.sqrt(doubt + self._risk.kernel.noise + _LABEL_NOISE)
+            scores += _AVERSION * self._systematic * log_ndtr(-label / deviation)
+        radius = 0.2 + 0.06 * len(losses.rows) / (losses.kernel.dimensions + 1)
+        if radius < 0.5 and len(ranges):
+            new, old = (np.where(np.isnan(r), 0.5, r)[:, ranges] for r in (rows, losses.rows))
+            scores -= _TRESPASS * np.maximum(cdist(new, old, "chebyshev").min(axis=1) - radius, 0)
+        return scores

@@ -1,0 +1,41 @@
+"""The model-based samplers by name. SciPy and scikit-learn load only when a model needs them."""
+
+from collections.abc import Callable
+
+from tenfold_service.samplers.bohb import Budgets
+from tenfold_service.samplers.guided import Method, Model
+from tenfold_service.samplers.ledger import Ledger, Results
+from tenfold_service.samplers.tpe import Parzen
+
+_MOST_GP_TRIALS = 1_000
+_MOST_IN_FLIGHT = 64
+
+
+def _gp(ledger: Ledger, results: Results) -> Model:
+    from tenfold_service.samplers.gp import GaussianProcess
+
+    return GaussianProcess(ledger, results)
+
+
+def _forest(ledger: Ledger, results: Results) -> Model:
+    from tenfold_service.samplers.forest import Forest
+
+    return Forest(ledger, results)
+
+
+QUICK = {"tpe": Method("tpe", Parzen), "bohb": Method("bohb", Budgets)}
+_THOROUGH = {"gp": Method("gp", _gp), "forest": Method("forest", _forest)}
+
+
+def chooser(name: str) -> Callable[[int, int], Method]:
+    """Which method a sampler uses, given the number of trials and how many are pending."""
+
+    def choose(trials: int, pending: int) -> Method:
+        if name in QUICK:
+            return QUICK[name]
+        # A careful choice is wasted on a study that asks this fast, and a batch must end soon.
+        if pending >= _MOST_IN_FLIGHT or (name == "auto" and trials >= _MOST_GP_TRIALS):
+            return QUICK["tpe"]
+        return _THOROUGH["gp" if name == "auto" else name]
+
+    return choose
