@@ -28,7 +28,7 @@ from typing import Any, NamedTuple
 import psycopg
 from prometheus_client.parser import text_string_to_metric_families
 
-from tenfold import Client, Study
+from tenfold import Client, Study, TenfoldError
 from tests.support.cluster import Cluster, Server
 from tests.support.servers import Postgres
 
@@ -95,7 +95,11 @@ def serve(database: str | None) -> Iterator[Service]:
     with tempfile.TemporaryDirectory() as folder, Cluster(Path(folder), database) as cluster:
         server = cluster.start_server().wait_until_up()
         with Client(server.url, cluster.token) as client:
-            yield Service(cluster, server, client)
+            try:
+                yield Service(cluster, server, client)
+            except TenfoldError as error:
+                error.add_note(f"The server's log ends with:\n{server.output[-4000:]}")
+                raise
 
 
 def tenfold_client(study: Study, batch: int) -> Callable[[], object]:

@@ -6,14 +6,16 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from tenfold.client import Client, Decision, Pruned, Study, Trial
     from tenfold.errors import TenfoldError
+    from tenfold_app.search_cv import SearchCV
 
-__all__ = ["Client", "Decision", "Pruned", "Study", "TenfoldError", "Trial"]
+__all__ = ["Client", "Decision", "Pruned", "SearchCV", "Study", "TenfoldError", "Trial"]
 
 # Each name is loaded on first use, so that `import tenfold` costs next to nothing.
 _HOMES = {
     "Client": "tenfold.client",
     "Decision": "tenfold.client",
     "Pruned": "tenfold.client",
+    "SearchCV": "tenfold_app.search_cv",
     "Study": "tenfold.client",
     "TenfoldError": "tenfold.errors",
     "Trial": "tenfold.client",

@@ -15,26 +15,10 @@ from optuna.storages import JournalStorage, RDBStorage
 from optuna.storages.journal import JournalFileBackend
 from sqlalchemy import NullPool
 
-from tenfold import Client
-from tests.support.api import TOKEN, UNIT_SPACE, served
+from tests.support.api import UNIT_SPACE
 from tests.support.commands import tenfold
 
 optuna.logging.set_verbosity(optuna.logging.ERROR)
-
-
-@pytest.fixture(scope="module")
-def server():
-    with served() as api, Client(api.url, TOKEN) as client:
-        yield client
-
-
-@pytest.fixture
-def client(server, monkeypatch):
-    monkeypatch.setenv("TENFOLD_URL", server.url)
-    monkeypatch.setenv("TENFOLD_TOKEN", TOKEN)
-    yield server
-    for study in server.list_studies():
-        server.get_study(study.name).delete()
 
 
 @pytest.fixture

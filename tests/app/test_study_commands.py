@@ -12,28 +12,13 @@ from tenfold_app.cli import app
 from tenfold_app.connection import connected
 from tenfold_app.hosting import LocalWorkers
 from tenfold_ml.models import load_model
-from tests.support.api import TOKEN, UNIT_SPACE, served
+from tests.support.api import UNIT_SPACE
 from tests.support.commands import Terminal, tenfold
 
 NEIGHBORS = {
     "steps": [{"name": "knn", "class": "sklearn.neighbors.KNeighborsClassifier"}],
     "space": {"knn__n_neighbors": {"type": "categorical", "choices": [1, 15]}},
 }
-
-
-@pytest.fixture(scope="module")
-def server():
-    with served() as api, Client(api.url, TOKEN) as client:
-        yield client
-
-
-@pytest.fixture
-def client(server, monkeypatch):
-    monkeypatch.setenv("TENFOLD_URL", server.url)
-    monkeypatch.setenv("TENFOLD_TOKEN", TOKEN)
-    yield server
-    for study in server.list_studies():
-        server.get_study(study.name).delete()
 
 
 @pytest.fixture

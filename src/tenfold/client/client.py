@@ -4,7 +4,7 @@ import json
 import os
 import re
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any, Self
+from typing import IO, TYPE_CHECKING, Any, Self
 
 from tenfold import limits
 from tenfold.admin import IssuedToken, Role, TokenInfo, TokenPage
@@ -76,6 +76,10 @@ class Client:
             raise InvalidInput("Give a study as keywords, as in create_study(name=..., space=...).")
         body = json.loads(to_json(spec or {})) | fields
         return self._study(self._transport.send(StudyInfo, "POST", "/studies", body, slow=True))
+
+    def submit_search(self, file: IO[bytes]) -> Study:
+        """Create a study from a search that SearchCV has packed."""
+        return self._study(self._transport.upload(StudyInfo, "/searches", {}, file))
 
     def get_study(self, name: str) -> Study:
         """The study of this name, or NotFound."""

@@ -17,6 +17,7 @@ from tenfold.client.trial import Attributes, Decision, Metrics, Trial, outcome, 
 from tenfold.client.values import as_number
 from tenfold.errors import InvalidInput
 from tenfold.result import Pick, Result
+from tenfold.searches import UnitInfo, UnitPage
 from tenfold.studies import Importances, ModelStatus, StudyInfo
 from tenfold.trials import (
     AddedTrials,
@@ -221,6 +222,11 @@ class Study:
 
     def _pages(self, query: Mapping[str, Any]) -> Iterator[TrialPage]:
         return self._transport.pages(TrialPage, f"{self._path}/trials", query)
+
+    def units(self) -> list[UnitInfo]:
+        """In a cross-validated study, each trial's result on each fold of the final search."""
+        pages = self._transport.pages(UnitPage, f"{self._path}/units", {})
+        return [unit for page in pages for unit in page.units]
 
     def trials_dataframe(self, **filters: Unpack[TrialFilter]) -> "DataFrame":
         """One row for each trial, with columns such as `value`, `params.lr` and `metrics.f1`."""

@@ -1,0 +1,20 @@
+import pytest
+
+from tenfold import Client
+from tests.support.api import TOKEN, served
+
+
+@pytest.fixture(scope="module")
+def _module_client():
+    with served() as api, Client(api.url, TOKEN) as client:
+        yield client
+
+
+@pytest.fixture
+def client(_module_client, monkeypatch):
+    """Of a server with no studies, which commands find through the environment."""
+    monkeypatch.setenv("TENFOLD_URL", _module_client.url)
+    monkeypatch.setenv("TENFOLD_TOKEN", TOKEN)
+    yield _module_client
+    for study in _module_client.list_studies():
+        _module_client.get_study(study.name).delete()
