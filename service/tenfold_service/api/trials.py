@@ -1,8 +1,10 @@
 """Routes of the suggest/report protocol, and of trial history."""
 
+from functools import partial
 from typing import Annotated, Literal
 
 from fastapi import Path, Query, Request, Response
+from fastapi.concurrency import run_in_threadpool
 
 from tenfold import limits
 from tenfold.trials import (
@@ -37,7 +39,7 @@ _CSV, _PARQUET = "text/csv", "application/vnd.apache.parquet"
 
 
 @router.post("/studies/{name}/suggest", response_model=Suggestions, openapi_extra=TRAINER)
-def suggest(
+async def suggest(
     request: Request,
     name: StudyName,
     ask: Annotated[SuggestRequest | None, examples.SUGGEST] = None,
@@ -46,15 +48,21 @@ def suggest(
     """Lease trials to run. There may be fewer than `count`."""
     ask = ask or SuggestRequest()
     key = scoped_key(request, idempotency_key, ask.worker)
-    return reply(suggesting.suggest(service_of(request).ledger, name, ask, key))
+    service = service_of(request)
+    outcome = await service.commits.run(name, partial(suggesting.try_suggest, request=ask, key=key))
+    if not isinstance(outcome, Suggestions):
+        outcome = await run_in_threadpool(suggesting.suggest_slowly, service.ledger, name, ask, key)
+    return reply(outcome)
 
 
 @router.post("/studies/{name}/report", response_model=Verdicts, openapi_extra=TRAINER)
-def report(
+async def report(
     request: Request, name: StudyName, batch: Annotated[Report, examples.REPORT]
 ) -> Response:
     """Report values, progress or failures. Sent again it counts once; a conflict gets 409."""
-    return reply(reporting.report(service_of(request).ledger, name, batch))
+    return reply(
+        await service_of(request).commits.run(name, partial(reporting.report, batch=batch))
+    )
 
 
 @router.post("/studies/{name}/trials", response_model=AddedTrials, openapi_extra=OWNER)

@@ -9,7 +9,7 @@ from tenfold.plan import FINAL, Plan
 from tenfold.space import CategoricalParameter, Parameter, Space, check_params
 from tenfold.spec import ModelSpec, StudySpec
 from tenfold.studies import StudyChange
-from tenfold.wire import canonical, parse
+from tenfold.wire import Params, canonical, parse
 from tenfold_service.core import Service
 from tenfold_service.storage import studies
 from tenfold_service.studies.cross_validated.proposing import trial_budget
@@ -30,7 +30,7 @@ def change_study(service: Service, name: str, change: StudyChange) -> None:
         new.make_sampler(FINAL)  # refuses a grid that has become too large
         new.catch_up(connection, copy(old.status))
         if change.space or change.models:
-            _check_history(new)
+            _check_history(old, new)
             new.status.exhausted = False
         new.status.edition += 1
         new.save_columns(
@@ -134,14 +134,20 @@ def _narrowing(old: Parameter, new: Parameter) -> str | None:
     return None
 
 
-def _check_history(study: LiveStudy) -> None:
-    """Every past trial must be a configuration of the new space."""
-    for search in study.searches:
+def _check_history(old: LiveStudy, new: LiveStudy) -> None:
+    """Every trial that lies in the old space, as an imported one may not, must lie in the new."""
+    for search in old.searches:
         for trial in search.trials:
-            try:
-                check_params(study.space, study.to_sampler(trial.params))
-            except InvalidInput as error:
+            if (misfit := _misfit(new, trial.params)) and not _misfit(old, trial.params):
                 raise InvalidInput(
-                    f"Trial {trial.number} would not lie in the new space ({error}). A new "
+                    f"Trial {trial.number} would not lie in the new space ({misfit}). A new "
                     "parameter needs a `when` that no past trial meets."
-                ) from None
+                )
+
+
+def _misfit(study: LiveStudy, params: Params) -> InvalidInput | None:
+    try:
+        check_params(study.space, study.to_sampler(params))
+    except InvalidInput as error:
+        return error
+    return None

@@ -2,12 +2,14 @@
 
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from typing import TypeVar
 
 from sqlalchemy import Connection
 
+from tenfold.errors import TenfoldError
 from tenfold.plan import Plan
 from tenfold.spec import StudySpec
 from tenfold_service.storage import studies
@@ -15,6 +17,9 @@ from tenfold_service.storage.database import Database
 from tenfold_service.studies.ask_tell.study import AskTellStudy
 from tenfold_service.studies.cross_validated.study import CrossValidatedStudy
 from tenfold_service.studies.live import LiveStudy
+
+T = TypeVar("T")
+Operation = Callable[[LiveStudy, Connection], T]
 
 _IDLE_SECONDS = 300.0
 
@@ -84,6 +89,20 @@ class Ledger:
                     raise
                 study.flush(connection)
             slot.study = study
+
+    def together(self, name: str, operations: Sequence[Operation[T]]) -> list[T | TenfoldError]:
+        """Each operation's outcome or refusal, after one commit for them all.
+
+        An operation that refuses must do so before it stages anything.
+        """
+        outcomes: list[T | TenfoldError] = []
+        with self.edit(name) as (study, connection):
+            for operation in operations:
+                try:
+                    outcomes.append(operation(study, connection))
+                except TenfoldError as refusal:
+                    outcomes.append(refusal)
+        return outcomes
 
     def forget_idle(self) -> None:
         """Free the memory of studies that nobody has used for a while."""

@@ -4,33 +4,34 @@ import math
 import time
 from copy import copy
 
+from sqlalchemy import Connection
+
 from tenfold import limits
 from tenfold.errors import Conflict, InvalidInput, NotFound, TenfoldError
 from tenfold.trials import Entry, NewTrial, Report, Verdict, Verdicts
 from tenfold.wire import canonical
 from tenfold_service.storage.records import StepValue, Trial
 from tenfold_service.studies.ask_tell.study import AskTellStudy, as_ask_tell
-from tenfold_service.studies.ledger import Ledger
+from tenfold_service.studies.live import LiveStudy
 
 
-def report(ledger: Ledger, name: str, batch: Report) -> Verdicts:
-    """Store a batch whole, or refuse it and name the entry at fault."""
-    with ledger.edit(name) as (live, connection):
-        study, now = as_ask_tell(live), time.time()
-        draft = _Draft(study, now)
-        for index, entry in enumerate(batch.results):
-            try:
-                draft.apply(entry)
-            except TenfoldError as error:
-                raise type(error)(
-                    f"results.{index} (trial {entry.trial}): {error} Nothing was stored."
-                ) from None
-        draft.stage()
-        study.settle(connection, now)
-        trials = [study.final.trials[entry.trial] for entry in batch.results]
-        return Verdicts(
-            results=[Verdict(trial=t.number, state=t.state, reason=t.reason) for t in trials]
-        )
+def report(live: LiveStudy, connection: Connection, batch: Report) -> Verdicts:
+    """Stage a batch whole, or refuse it and name the entry at fault."""
+    study, now = as_ask_tell(live), time.time()
+    draft = _Draft(study, now)
+    for index, entry in enumerate(batch.results):
+        try:
+            draft.apply(entry)
+        except TenfoldError as error:
+            raise type(error)(
+                f"results.{index} (trial {entry.trial}): {error} Nothing was stored."
+            ) from None
+    draft.stage()
+    study.settle(connection, now)
+    trials = [study.final.trials[entry.trial] for entry in batch.results]
+    return Verdicts(
+        results=[Verdict(trial=t.number, state=t.state, reason=t.reason) for t in trials]
+    )
 
 
 class _Draft:

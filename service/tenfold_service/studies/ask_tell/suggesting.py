@@ -4,12 +4,15 @@ import heapq
 import time
 from dataclasses import dataclass
 
+from sqlalchemy import Connection
+
 from tenfold.trials import Suggestion, Suggestions, SuggestRequest
 from tenfold.wire import Params, canonical
 from tenfold_service.samplers import Proposal
 from tenfold_service.storage.records import Trial
 from tenfold_service.studies.ask_tell.study import AskTellStudy, as_ask_tell
 from tenfold_service.studies.ledger import Ledger
+from tenfold_service.studies.live import LiveStudy
 
 _ROUNDS = 4
 _QUICK_BATCH = 16
@@ -24,30 +27,48 @@ class _Draft:
     proposal: Proposal
 
 
-def suggest(ledger: Ledger, name: str, request: SuggestRequest, key: str | None) -> Suggestions:
+def try_suggest(
+    live: LiveStudy,
+    connection: Connection,
+    request: SuggestRequest,
+    key: str | None,
+    draft: _Draft | None = None,
+) -> Suggestions | int:
     """Lease up to `count` trials: queued ones first, then new ones.
 
-    A quick sampler runs inside the transaction. A slow one runs between two, with no database
-    lock, and whatever another server handed out meanwhile is struck from its proposal.
+    If that needs a sampler too slow for a transaction, it returns how many trials to ask it for.
+    """
+    study, now = as_ask_tell(live), time.time()
+    if key and (again := _handed_out_under(study, key)):
+        return _reply(study, again)
+    study.settle(connection, now)
+    queued, wanted = _available(study, request.count, now)
+    sampler = study.final.sampler
+    if wanted and sampler.quick and (wanted <= _QUICK_BATCH or not sampler.adaptive):
+        draft = _propose(study, wanted)
+    new = _still_new(study, draft, wanted) if wanted else []
+    if new is None:
+        return wanted
+    handed = _hand_out(study, queued, new, request, key, now)
+    study.settle(connection, now)
+    return _reply(study, handed)
+
+
+def suggest_slowly(
+    ledger: Ledger, name: str, request: SuggestRequest, key: str | None
+) -> Suggestions:
+    """Run the sampler between two transactions, with no database lock.
+
+    Whatever another server hands out meanwhile is struck from its proposal.
     """
     draft = None
     with ledger.hold(name):
         for _ in range(_ROUNDS):
-            with ledger.edit(name) as (live, connection):
-                study, now = as_ask_tell(live), time.time()
-                if key and (again := _handed_out_under(study, key)):
-                    return _reply(study, again)
-                study.settle(connection, now)
-                queued, wanted = _available(study, request.count, now)
-                sampler = study.final.sampler
-                if wanted and sampler.quick and (wanted <= _QUICK_BATCH or not sampler.adaptive):
-                    draft = _propose(study, wanted)
-                new = _still_new(study, draft, wanted) if wanted else []
-                if new is not None:
-                    handed = _hand_out(study, queued, new, request, key, now)
-                    study.settle(connection, now)
-                    return _reply(study, handed)
-            draft = _propose(study, wanted)
+            with ledger.edit(name) as (study, connection):
+                outcome = try_suggest(study, connection, request, key, draft)
+            if isinstance(outcome, Suggestions):
+                return outcome
+            draft = _propose(as_ask_tell(study), outcome)
     return Suggestions(status="wait", reason="Other clients were given the same configurations.")
 
 
