@@ -103,7 +103,7 @@ def stand_ins(settings: WorkerSettings, count: int, window: tuple[float, float])
 
     def work(api: Api) -> None:
         job.runner.set(job.Runner(api, Sleeper(starts), settings.cache_dir))
-        redis_queue.take_jobs(settings)
+        redis_queue.take_jobs(settings.redis)
 
     def keep_alive(api: Api) -> None:
         while True:

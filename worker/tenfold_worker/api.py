@@ -75,9 +75,9 @@ class Api:
         reply = self._request("POST", f"/jobs/{job}/claim", content=self._info)
         return Claim.model_validate_json(reply)
 
-    def claim_next(self, study: str | None) -> Assignment | None:
+    def claim_next(self) -> Assignment | None:
         """Waits up to POLL_SECONDS for a job."""
-        query = {"wait": POLL_SECONDS} | ({"study": study} if study else {})
+        query = {"wait": POLL_SECONDS}
         reply = self._request("POST", "/jobs/claim", content=self._info, params=query)
         return Claim.model_validate_json(reply).assignment
 

@@ -15,7 +15,6 @@ from tenfold_worker.files import FileCache
 from tenfold_worker.processes import log
 from tenfold_worker.reporter import Reporter
 from tenfold_worker.sandbox import Sandbox
-from tenfold_worker.settings import WorkerSettings
 from tenfold_worker.tasks import PlanTask
 
 _SETBACK_SECONDS = 2.0
@@ -113,15 +112,12 @@ def run(job_id: str) -> None:
         time.sleep(_DECLINED_SECONDS)
 
 
-def poll_for_jobs(settings: WorkerSettings) -> None:
+def poll_for_jobs() -> None:
     """Executes jobs that come straight from the server, until the worker stops."""
     current = runner.get()
     while not current.stopping.is_set():
         asked = time.monotonic()
-        job = None
-        # A command may start its workers before it has created their study.
-        with contextlib.suppress(NotFound):
-            job = current.api.claim_next(settings.study)
+        job = current.api.claim_next()
         current.execute(job)
-        if job is None and time.monotonic() - asked < 0.05:
-            time.sleep(0.05)
+        if job is None:  # A server that is shutting down answers at once.
+            time.sleep(max(0, asked + 0.1 - time.monotonic()))

@@ -7,6 +7,7 @@ go of it or dies.
 
 import contextlib
 import gc
+import importlib
 import json
 import os
 import signal
@@ -83,11 +84,19 @@ class Nursery:
     """The nursery, as its parent and that parent's forks see it. Requests outlast a restart."""
 
     def __init__(
-        self, allow: Sequence[str], memory_limit: int, logs: int = subprocess.DEVNULL
+        self,
+        allow: Sequence[str],
+        memory_limit: int,
+        logs: int = subprocess.DEVNULL,
+        preload: Sequence[str] = (),
     ) -> None:
-        """Returns at once. The process writes its log records to the file descriptor `logs`."""
+        """Returns at once.
+
+        The process logs to the file descriptor `logs`, and imports the further modules `preload`.
+        """
         self.memory_limit = memory_limit
-        self._allow, self._logs, self._parent = list(allow), logs, os.getpid()
+        self._arguments = [str(memory_limit), json.dumps(list(allow)), *preload]
+        self._logs, self._parent = logs, os.getpid()
         self._requests, self._inbox = socket.socketpair(type=socket.SOCK_DGRAM)
         self._process = self._launch()
 
@@ -102,7 +111,7 @@ class Nursery:
 
     def _launch(self) -> subprocess.Popen[bytes]:
         inbox = self._inbox.fileno()
-        arguments = str(inbox), str(self.memory_limit), json.dumps(self._allow)
+        arguments = str(inbox), *self._arguments
         return launch(
             "nursery", *arguments, pass_fds=[inbox], stdin=subprocess.DEVNULL, stdout=self._logs
         )
@@ -121,12 +130,14 @@ class Nursery:
                 self._process.wait()
 
 
-def main(parent: int, inbox: str, memory_limit: str, allow: str) -> int:
+def main(parent: int, inbox: str, memory_limit: str, allow: str, *preload: str) -> int:
     """Serves requests for evaluators until SIGTERM or the end of `parent`."""
     gc.disable()  # Imports make little garbage, and looking for it is a tenth of their time.
     try:
         from tenfold_worker import child
 
+        for module in preload:
+            importlib.import_module(module)
         evaluator = child.prepare(json.loads(allow), int(memory_limit))
     except Exception as error:
         log.critical("Evaluators cannot import their libraries: %r. Reinstall Tenfold.", error)

@@ -7,6 +7,7 @@ import signal
 import sys
 import time
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 from tenfold_worker.files import private_folder
@@ -23,7 +24,8 @@ def main(parent: int) -> int:
     settings: WorkerSettings = pickle.load(sys.stdin.buffer)
     signals = Signals(signal.SIGTERM, signal.SIGHUP, signal.SIGCHLD)
     memory_limit = settings.memory_limit or default_memory_limit(settings.processes)
-    nursery = Nursery(settings.allow, memory_limit, logs=sys.stdout.fileno())
+    # Else each evaluator would import skops at its first refit, holding up the end of a study.
+    nursery = Nursery(settings.allow, memory_limit, sys.stdout.fileno(), preload=["skops.io"])
     try:
         with private_folder(settings.cache_dir) as folder:
             work = _prepare(settings, nursery, folder)
@@ -38,12 +40,13 @@ def main(parent: int) -> int:
 
 def _prepare(settings: WorkerSettings, nursery: Nursery, folder: Path) -> Callable[[], int]:
     """Imports what a worker needs: once for all of them, while the nursery does its own imports."""
-    from tenfold_worker import worker
+    from tenfold_worker import job, worker
 
+    take_jobs: Callable[[], None] = job.poll_for_jobs
     if settings.redis:
-        from tenfold_worker.redis_queue import take_jobs
-    else:
-        from tenfold_worker.job import poll_for_jobs as take_jobs
+        from tenfold_worker import redis_queue
+
+        take_jobs = partial(redis_queue.take_jobs, settings.redis)
 
     versions = worker.library_versions()
     gc.freeze()

@@ -20,7 +20,6 @@ from tenfold.errors import Unauthorized
 from tenfold.jobs import JOB_FUNCTION, QUEUE
 from tenfold_worker import job as job_function
 from tenfold_worker.processes import log
-from tenfold_worker.settings import WorkerSettings
 
 _WORKER_TTL = 20
 """RQ blocks for 15 s less than this at a time, and gives up on a silent Redis 10 s after that."""
@@ -95,11 +94,10 @@ def _job_argument(job: Job) -> str | None:
     return None
 
 
-def take_jobs(settings: WorkerSettings) -> None:
+def take_jobs(url: str) -> None:
     """Executes jobs until the worker stops, waiting for Redis whenever it is away."""
-    assert settings.redis
     stopping = job_function.runner.get().stopping
-    connection = redis.Redis.from_url(settings.redis, socket_connect_timeout=5, socket_timeout=15)
+    connection = redis.Redis.from_url(url, socket_connect_timeout=5, socket_timeout=15)
     away = False
     while not stopping.is_set():
         try:

@@ -31,8 +31,6 @@ class WorkerSettings:
     """Resident bytes for each process's fits. By default, a share of the machine's memory."""
     cache_dir: Path | None = None
     """Holds fetched tables while the workers run. By default, the user's cache folder."""
-    study: str | None = None
-    """Without Redis, take this study's jobs only."""
 
     def __post_init__(self) -> None:
         _check_url("url", self.url, ("http", "https"), "http://127.0.0.1:8000")

@@ -37,7 +37,7 @@ def main(
     versions: dict[str, str],
     nursery: Nursery,
     folder: Path,
-    take_jobs: Callable[[WorkerSettings], None],
+    take_jobs: Callable[[], None],
 ) -> int:
     """Works until SIGTERM, or the pool's end. Gives os.EX_CONFIG if a restart would not help."""
     pool, signals = os.getppid(), Signals(signal.SIGTERM)
@@ -61,7 +61,7 @@ def main(
         job.runner.set(runner)
         runner.warm_up()
         accepted.wait()
-        take_jobs(settings)
+        take_jobs()
 
     def guarded(target: Callable[[], None]) -> None:
         try:
