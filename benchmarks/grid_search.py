@@ -9,25 +9,20 @@ worker can have the table, its folds or a fitted prefix from an earlier one.
 """
 
 import argparse
-import io
 import json
 import os
 import pickle
 import pkgutil
-import secrets
-import socket
 import statistics
 import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import httpx
 import numpy as np
 import pandas as pd
 from sklearn import datasets
@@ -40,9 +35,11 @@ from sklearn.model_selection import (
 )
 from sklearn.pipeline import Pipeline
 
-WORKERS = 2
+from benchmarks.serving import WORKERS, result_of, server
+from tenfold import Client
+from tests.support.cluster import TENFOLD
+
 TOLERANCE = 1e-6
-TENFOLD = str(Path(sys.executable).with_name("tenfold"))
 
 
 @dataclass(frozen=True)
@@ -167,52 +164,12 @@ def outer_scores(work: Work, result: dict[str, Any]) -> list[float]:
     return list(result["estimate"]["fold_scores"]) if work.outer_cv else []
 
 
-def environment(home: str, **settings: str) -> dict[str, str]:
+def environment(home: str) -> dict[str, str]:
     inherited = {k: v for k, v in os.environ.items() if not k.startswith("TENFOLD_")}
-    return {**inherited, "TENFOLD_HOME": home, **settings}
+    return {**inherited, "TENFOLD_HOME": home}
 
 
-@contextmanager
-def server() -> Iterator[httpx.Client]:
-    """A client of a new `tenfold serve` on a free loopback port."""
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        port = probe.getsockname()[1]
-    token, url = secrets.token_urlsafe(32), f"http://127.0.0.1:{port}"
-    command = [TENFOLD, "serve", "--port", str(port), "--workers", str(WORKERS)]
-    with (
-        tempfile.TemporaryDirectory() as home,
-        Path(home, "log").open("wb") as log,
-        subprocess.Popen(
-            command, env=environment(home, TENFOLD_TOKEN=token), stdout=log, stderr=log
-        ) as process,
-        httpx.Client(
-            base_url=f"{url}/v1",
-            headers={"Authorization": f"Bearer {token}"},
-            timeout=120,
-            trust_env=False,
-        ) as client,
-    ):
-        try:
-            while process.poll() is None:
-                with suppress(httpx.TransportError):
-                    if client.get(f"{url}/healthz").is_success:
-                        break
-                time.sleep(0.1)
-            else:
-                sys.exit(f"The server did not start:\n{Path(home, 'log').read_text()}")
-            yield client
-        finally:
-            process.terminate()
-
-
-def reply(response: httpx.Response) -> Any:
-    if not response.is_success:
-        sys.exit(f"{response.request.url}: {response.text}")
-    return response.json()
-
-
-def warm(work: Work, frame: pd.DataFrame, client: httpx.Client) -> tuple[float, float, int]:
+def warm(work: Work, frame: pd.DataFrame, client: Client) -> tuple[float, float, int]:
     """Seconds for GridSearchCV and for Tenfold, and Tenfold's fits."""
     X, y = frame.drop(columns="target").to_numpy(), frame["target"].to_numpy()
     search, start = work.search(), time.perf_counter()
@@ -220,20 +177,13 @@ def warm(work: Work, frame: pd.DataFrame, client: httpx.Client) -> tuple[float, 
     search.fit(X, y)
     theirs = time.perf_counter() - start
 
-    frame.to_parquet(table := io.BytesIO())
-    dataset = reply(client.post("/datasets?filename=table.parquet", content=table.getvalue()))
+    dataset = client.upload_dataset(frame)
     start = time.perf_counter()
-    study = reply(client.post("/studies", json=work.study(dataset["id"])))
-    path = f"/studies/{study['name']}"
-    while study["state"] == "running":
-        study = reply(client.get(f"{path}?wait=10"))
-    if study["state"] != "complete":
-        sys.exit(f"{work.title}: {study['reason']}")
-    result = reply(client.get(f"{path}/result"))
+    study = client.create_study(work.study(dataset.id))
+    result = result_of(study).model_dump()
     ours = time.perf_counter() - start
 
-    trials = reply(client.get(f"{path}/trials?page_size=1000"))["trials"]
-    values = {tuple(t["params"][name] for name in work.grid): t["value"] for t in trials}
+    values = {tuple(t.params[name] for name in work.grid): t.value for t in study.trials()}
     points = [tuple(p[name] for name in work.grid) for p in search.cv_results_["params"]]
     check([values[point] for point in points], search.cv_results_["mean_test_score"])
     check([result["best"]["value"], *outer_scores(work, result)], [search.best_score_, *outer])
