@@ -10,6 +10,7 @@ import gc
 import importlib
 import json
 import os
+import selectors
 import signal
 import socket
 import subprocess
@@ -28,7 +29,6 @@ from tenfold_worker.processes import (
     fork,
     launch,
     log,
-    readable,
     send_signal,
 )
 
@@ -51,6 +51,9 @@ class Child:
         self._news, their_news = Pipe(duplex=False)
         their_leash, self._leash = Pipe(duplex=False)
         self._pid: int | None = None
+        self._selector = selectors.DefaultSelector()
+        for pipe in (self.events, self._news):
+            self._selector.register(pipe, selectors.EVENT_READ)
         with their_tasks, their_events, their_news, their_leash:
             theirs = [their_tasks, their_events, their_news, their_leash]
             socket.send_fds(requests, [b"."], [end.fileno() for end in theirs])
@@ -63,14 +66,14 @@ class Child:
 
     def has_event(self, seconds: float) -> bool:
         """Waits up to `seconds` for an event. Raises EOFError if there will be no more."""
-        ready = readable([self.events.fileno(), self._news.fileno()], seconds)
-        if ready and self.events.fileno() not in ready:
+        ready = [key.fileobj for key, _ in self._selector.select(seconds)]
+        if ready and self.events not in ready:
             raise EOFError
         return bool(ready)
 
     def close(self) -> Exit:
         """Kills it if it still runs, and says how it ended."""
-        with self.tasks, self.events, self._news:
+        with self.tasks, self.events, self._news, self._selector:
             self._leash.close()
             if self._pid is not None:
                 try:

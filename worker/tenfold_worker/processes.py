@@ -100,14 +100,9 @@ class Signals:
 
     def wait(self, seconds: float, files: Iterable[int] = ()) -> tuple[set[int], set[int]]:
         """The signals that have come, and those of `files` that can be read."""
-        ready = readable([self._reader, *files], seconds)
+        ready = {file for file in wait([self._reader, *files], seconds) if isinstance(file, int)}
         caught = set(os.read(self._reader, 4096)) if self._reader in ready else set()
         return caught, ready - {self._reader}
-
-
-def readable(files: Iterable[int], seconds: float) -> set[int]:
-    """Those of `files` that have data or are closed, waiting up to `seconds` for one."""
-    return {file for file in wait(files, seconds) if isinstance(file, int)}
 
 
 class _ToSupervisor(logging.Handler):
