@@ -9,7 +9,17 @@ from anyio import to_thread
 from fastapi import FastAPI
 from fastapi_offline import FastAPIOffline
 
-from tenfold_service.api import answers, charts, datasets, monitoring, studies, tokens, trials, work
+from tenfold_service.api import (
+    answers,
+    charts,
+    datasets,
+    monitoring,
+    searches,
+    studies,
+    tokens,
+    trials,
+    work,
+)
 from tenfold_service.api.problems import handle_errors
 from tenfold_service.core import Service
 from tenfold_service.dashboard.site import add_dashboard
@@ -39,7 +49,7 @@ def create_app(service: Service) -> FastAPI:
     app.add_middleware(monitoring.Observed, registry=app.state.registry)
     handle_errors(app)
     # Routes are tried in order, so the busiest come first.
-    for part in (trials, work, studies, answers, charts, datasets, tokens, monitoring):
+    for part in (trials, work, studies, answers, charts, datasets, searches, tokens, monitoring):
         app.include_router(part.router)
     add_dashboard(app)
     generate = app.openapi

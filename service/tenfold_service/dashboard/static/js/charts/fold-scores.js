@@ -1,8 +1,8 @@
 // Candidates × folds: whether the leaders lead everywhere, or on one lucky fold.
 
 import { score, settingsText } from "../core/format.js";
-import { extent, range } from "../core/numbers.js";
-import { card } from "../parts/basics.js";
+import { extent, quantile, range } from "../core/numbers.js";
+import { card, picker } from "../parts/basics.js";
 import { chart } from "../plot/chart.js";
 import { labelled } from "../plot/dimension.js";
 import { heat, lines } from "../plot/style.js";
@@ -11,6 +11,10 @@ import { colorRange } from "./surface.js";
 
 const MOST_CANDIDATES = 20;
 const MOST_FOLDS = 200;
+const COLORINGS = [
+  ["lead", "Lead on the fold"],
+  ["score", "Score"],
+];
 
 export function foldScores(page) {
   const { trials } = page.final;
@@ -24,22 +28,36 @@ export function foldScores(page) {
     `The ${rows.length} that got furthest, the best on top. Brighter is better` +
     (rows.some((t) => t.fold_scores.length < folds) ? "; a gap is a fold that was not run" : "") +
     (folds > MOST_FOLDS ? `. These are the first ${MOST_FOLDS} folds.` : ".");
+  const coloring = page.choice(
+    "coloring",
+    COLORINGS.map(([name]) => name),
+  );
+  const tools = picker("Colour", COLORINGS, coloring, (c) => page.choices.set("coloring", c));
   return card(
-    { title: "Candidates × folds", about },
+    { title: "Candidates × folds", about, tools },
     chart({
       key: "fold-scores",
       label: "The leading candidates' scores on each fold",
       height: 380,
-      inputs: [trials],
-      figure: () => figure(rows, Math.min(folds, MOST_FOLDS), page.study.metric),
+      inputs: [trials, coloring],
+      figure: () => figure(rows, Math.min(folds, MOST_FOLDS), page.study.metric, coloring),
       onpick: (number) => page.visitTrial(number, 0),
     }),
   );
 }
 
-function figure(rows, folds, metric) {
+function figure(rows, folds, metric, coloring) {
   const each = (of) => rows.map((trial) => range(folds).map((fold) => of(trial, fold)));
-  const z = each((trial, fold) => trial.fold_scores[fold] ?? null);
+  // Folds differ far more than candidates do, which would drown what tells candidates apart.
+  const median = (fold) =>
+    quantile(
+      rows.flatMap((trial) => trial.fold_scores[fold] ?? []),
+      0.5,
+    );
+  const bases = range(folds).map((fold) => (coloring === "lead" ? median(fold) : 0));
+  const z = each((t, fold) =>
+    fold < t.fold_scores.length ? t.fold_scores[fold] - bases[fold] : null,
+  );
   const name = (trial) => `#${trial.number} ${trial.params.model}`;
   const trace = {
     type: "heatmap",
@@ -52,8 +70,11 @@ function figure(rows, folds, metric) {
     hoverongaps: false,
     xgap: folds > 40 ? 0 : 2,
     ygap: 2,
-    ...heat(true, metric),
-    ...colorRange(z.flat().filter((value) => value !== null), true),
+    ...heat(true, coloring === "lead" ? `${metric} − the fold's median` : metric),
+    ...colorRange(
+      z.flat().filter((value) => value !== null),
+      true,
+    ),
   };
   const still = { showgrid: false, showline: false, fixedrange: true };
   const names = labelled(range(rows.length), (index) => name(rows[index]));

@@ -6,9 +6,10 @@ import { countAxis, lastValue, partialPoints, points, valueAxis } from "./points
 
 export function history(scene) {
   const label = "Each trial's value by its number, and the best so far";
-  const hasPoints = scene.trials.some((t) => lastValue(t) !== null || t.state === "failed");
+  const hasPoints = scene.trials.some((trial) => lastValue(trial) !== null);
+  const about = "Drag to zoom, double-click to go back, and click a point to open its trial.";
   return card(
-    { title: "History", about: "Drag to zoom, and click a point to open its trial.", wide: true },
+    { title: "History", about: hasPoints && about, wide: true },
     hasPoints
       ? chart({ ...scene.chartOf("history"), label, height: 320, figure: () => figure(scene) })
       : blank(scene.feed.revision === null ? "Loading…" : "No trial has a value yet."),
@@ -37,18 +38,28 @@ function figure(scene) {
   const number = (trial) => trial.number;
   const complete = trials.filter((trial) => trial.value !== null);
   const ofFamily = (name, index) =>
-    points(plain(name, 24), complete.filter((t) => t.params.model === name), number, series(index));
+    points(
+      plain(name, 24),
+      complete.filter((t) => t.params.model === name),
+      number,
+      series(index),
+    );
   const failed = trials.filter((trial) => trial.state === "failed");
   const cross = { symbol: "x-thin-open", color: color("bad"), line: { width: 2 } };
   const models = page.study.plan?.models;
   const data = [
     partialPoints(trials, number),
     { ...bestSoFar(feed, "Best so far", { color: color("text"), width: 1.5 }), hoverinfo: "skip" },
-    ...(models ? Object.keys(models).map(ofFamily) : [points("Complete", complete, number, series(0))]),
+    ...(models
+      ? Object.keys(models).map(ofFamily)
+      : [points("Complete", complete, number, series(0))]),
     // Failures have no value, so they lie along the foot of the chart, on an axis of their own.
     { ...points("Failed", failed, number, cross, () => 0.03), yaxis: "y2" },
   ];
   const yaxis2 = { overlaying: "y", range: [0, 1], visible: false, fixedrange: true };
-  const yaxis = { ...valueAxis(scene), visible: trials.some((t) => lastValue(t) !== null) };
-  return { data, layout: { xaxis: countAxis("trial", feed.total), yaxis, yaxis2, showlegend: true } };
+  const yaxis = valueAxis(scene);
+  return {
+    data,
+    layout: { xaxis: countAxis("trial", feed.total), yaxis, yaxis2, showlegend: true },
+  };
 }

@@ -43,7 +43,9 @@ export function curvesFigure(curves, lookOf, nameOf, valueName, scale = "linear"
       x: joined((curve, i) => curve.steps[i]),
       y: joined((curve, i) => curve.values[i]),
       customdata: joined((curve) => curve.number),
-      hovertext: joined((c, i) => lines([nameOf(c), `${score(c.values[i])} at step ${c.steps[i]}`])),
+      hovertext: joined((c, i) =>
+        lines([nameOf(c), `${score(c.values[i])} at step ${c.steps[i]}`]),
+      ),
       hoverinfo: "text",
       line: { color: color(tone), ...line },
       marker: { size: 4 },

@@ -9,13 +9,22 @@ import { hoverText } from "./points.js";
 
 const MOST_AXES = 8;
 const MOST_LINES = 150;
-const TOPS = [[0.1, "Best 10%"], [0.25, "Best 25%"], [0.5, "Best half"], [0, "The best"]];
+const TOPS = [
+  [0.1, "Best 10%"],
+  [0.25, "Best 25%"],
+  [0.5, "Best half"],
+  [0, "The best"],
+];
 
 export function parallel(scene) {
-  const { page, dimensions, feed, trials } = scene;
+  const { page, dimensions, family, feed, trials } = scene;
   if (dimensions.length < 2 || !feed.ranked(trials).length) return null;
-  const top = page.choice("top", TOPS.map(([share]) => share));
-  const weight = ({ name }) => (page.importances && page.importances[name]) || 0;
+  const top = page.choice(
+    "top",
+    TOPS.map(([share]) => share),
+  );
+  const shares = new Map(Object.entries(page.importances ?? {}));
+  const weight = ({ name }) => shares.get(family ? `${family}/${name}` : name) ?? 0;
   const leading = dimensions.toSorted((a, b) => weight(b) - weight(a)).slice(0, MOST_AXES);
   const axes = dimensions.filter((dimension) => leading.includes(dimension));
   const base = scene.chartOf("parallel");
@@ -45,7 +54,8 @@ function figure({ feed, trials, scale, valueName }, parameters, top, width) {
   const marked = Math.max(1, Math.round(ranked.length * top));
   const trace = (name, own, line, opacity) => {
     const shown = thinned(own, MOST_LINES);
-    const applying = (trial) => range(axes.length).filter((i) => axes[i].place(trial) !== undefined);
+    const applying = (trial) =>
+      range(axes.length).filter((i) => axes[i].place(trial) !== undefined);
     const joined = (of) => shown.flatMap((t) => [...applying(t).map((i) => of(t, i)), null]);
     return {
       type: "scatter",
@@ -62,7 +72,7 @@ function figure({ feed, trials, scale, valueName }, parameters, top, width) {
   };
   const partial = trials.filter((trial) => trial.value === null);
   const data = [
-    trace("Not fully trained", partial, { color: "faint", width: 1, dash: "dot" }, 0.35),
+    trace("Partial", partial, { color: "faint", width: 1, dash: "dot" }, 0.35),
     trace("Others", ranked.slice(marked), { color: "series-0", width: 1 }, 0.4),
     trace("Marked", ranked.slice(0, marked), { color: "series-1", width: 2 }, 0.95),
   ];
@@ -72,7 +82,7 @@ function figure({ feed, trials, scale, valueName }, parameters, top, width) {
   return {
     data,
     layout: {
-      xaxis: { ...xaxis, showline: false, fixedrange: true },
+      xaxis: { ...xaxis, showline: false, ticks: "", fixedrange: true },
       yaxis: { visible: false, range: [-0.05, 1.05], fixedrange: true },
       annotations: axes.flatMap((axis, x) => tickLabels(axis, x, letters)),
       showlegend: true,

@@ -31,15 +31,19 @@ export function points(name, trials, x, marker, y = lastValue) {
     customdata: trials.map((trial) => trial.number),
     hovertext: trials.map(hoverText),
     hoverinfo: "text",
-    marker: { size: trials.length > 200 ? 5 : 8, opacity: 0.85, ...marker },
+    marker: { size: trials.length > 200 ? 5 : 9, opacity: 0.85, ...marker },
   };
 }
 
 /** Trials that stopped early or are still running, hollow since their values are not final. */
 export function partialPoints(trials, x) {
   const partial = trials.filter((t) => t.value === null && t.partial_value !== null);
-  const marker = { symbol: "circle-open", color: color("faint") };
-  return points("Not fully trained", partial, x, marker);
+  const marker = {
+    symbol: "circle-open",
+    color: color("faint"),
+    size: trials.length > 200 ? 4 : 7,
+  };
+  return points("Partial", partial, x, marker);
 }
 
 export function valueAxis({ scale, valueName, trials }) {
@@ -48,4 +52,8 @@ export function valueAxis({ scale, valueName, trials }) {
 }
 
 /** Whole numbers only, however few there are. */
-export const countAxis = (title, most) => ({ title: titled(title), ...(most < 8 && { dtick: 1 }) });
+export const countAxis = (title, most) => ({
+  title: titled(title),
+  tickformat: ",~f",
+  ...(most < 8 && { dtick: 1 }),
+});

@@ -10,9 +10,10 @@ import { color, lines, titled } from "../plot/style.js";
 export function scoreCurves({ result }) {
   return (result?.curves ?? []).map((curve) => {
     const title = curve.parameter ? `Validation curve: ${curve.parameter}` : "Learning curve";
+    const basis = curve.folds > 1 ? `The bars show the spread over ${curve.folds} folds.` : "";
     const inputs = [JSON.stringify(curve)];
     return card(
-      { title, about: curve.message },
+      { title, about: `${curve.message} ${basis}` },
       chart({ key: title, label: title, inputs, figure: () => figure(curve, result.metric) }),
     );
   });

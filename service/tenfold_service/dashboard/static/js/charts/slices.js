@@ -5,7 +5,7 @@ import { chart } from "../plot/chart.js";
 import { series } from "../plot/style.js";
 import { partialPoints, points, valueAxis } from "./points.js";
 
-const AT_ONCE = 8;
+const AT_ONCE = 9;
 const JITTER = 0.24;
 const pages = new Pages();
 

@@ -1,7 +1,7 @@
 // The value over two parameters: a heat map if both take few values, and otherwise contours.
 
 import { score, shortened } from "../core/format.js";
-import { extent, quantile, range } from "../core/numbers.js";
+import { extent, quantile, range, thinned } from "../core/numbers.js";
 import { blank, card, picker } from "../parts/basics.js";
 import { chart } from "../plot/chart.js";
 import { labelled } from "../plot/dimension.js";
@@ -16,22 +16,30 @@ export function surface(scene) {
   const { page, dimensions, feed, valueName } = scene;
   if (dimensions.length < 2) return null;
   const menu = (label, offered) => {
-    const name = page.choice(label, offered.map((dimension) => dimension.name));
+    const name = page.choice(
+      label,
+      offered.map((dimension) => dimension.name),
+    );
     const options = offered.map((dimension) => [dimension.name, shortened(dimension.name, 30)]);
     const control = picker(label, options, name, (chosen) => page.choices.set(label, chosen));
     return [offered.find((dimension) => dimension.name === name), control];
   };
   const [x, xMenu] = menu("Across", dimensions);
-  const [y, yMenu] = menu("Up", dimensions.filter((dimension) => dimension !== x));
+  const [y, yMenu] = menu(
+    "Up",
+    dimensions.filter((dimension) => dimension !== x),
+  );
   const placed = scene.trials.filter((t) => x.place(t) !== undefined && y.place(t) !== undefined);
   const ranked = feed.ranked(placed);
-  const isGrid = [x, y].every((axis) => isCoarse(axis, placed));
+  const isGrid =
+    [x, y].every((axis) => isCoarse(axis, placed)) ||
+    [x, y].some((axis) => levels(axis, ranked).length < 2);
   const about = isGrid
     ? "The best value in each cell. Brighter is better."
     : "Interpolated between the complete trials. Brighter is better.";
   return card(
     { title: "Two parameters", about, tools: dimensions.length > 2 && [xMenu, yMenu] },
-    ranked.length < (isGrid ? 1 : FEWEST_TRIALS)
+    ranked.length < FEWEST_TRIALS
       ? blank(`This needs ${FEWEST_TRIALS} complete trials that have both parameters.`)
       : chart({
           ...scene.chartOf("surface", x.name, y.name, isGrid),
@@ -42,7 +50,8 @@ export function surface(scene) {
   );
 }
 
-const levels = (axis, trials) => [...new Set(trials.map((t) => axis.place(t)))].sort((a, b) => a - b);
+const levels = (axis, trials) =>
+  [...new Set(trials.map((t) => axis.place(t)))].sort((a, b) => a - b);
 
 function isCoarse(axis, trials) {
   const count = levels(axis, trials).length;
@@ -67,18 +76,25 @@ function grid({ feed, valueName }, ranked, x, y, width) {
     type: "heatmap",
     z: each((trial) => trial.value),
     customdata: each((trial) => trial.number),
-    hovertext: each((t) => lines([`Trial ${t.number}: ${score(t.value)}`, setting(x, t), setting(y, t)])),
+    hovertext: each((t) =>
+      lines([`Trial ${t.number}: ${score(t.value)}`, setting(x, t), setting(y, t)]),
+    ),
     hoverinfo: "text",
     hoverongaps: false,
     xgap: 2,
     ygap: 2,
     ...(width / across.length > 75 && up.length <= 12 && { texttemplate: "%{z:.4g}" }),
     ...heat(feed.maximizes, valueName),
-    ...colorRange(ranked.map((trial) => trial.value), feed.maximizes),
+    ...colorRange(
+      ranked.map((trial) => trial.value),
+      feed.maximizes,
+    ),
   };
   const axis = (dimension, places) => ({
     title: titled(dimension.name),
-    ...labelled(range(places.length), (index) => dimension.textAt(places[index])),
+    ...labelled(thinned(range(places.length), MOST_CELLS_A_SIDE), (index) =>
+      dimension.textAt(places[index]),
+    ),
     showgrid: false,
     showline: false,
   });
@@ -87,12 +103,16 @@ function grid({ feed, valueName }, ranked, x, y, width) {
 
 function contours({ feed, valueName }, ranked, x, y) {
   const known = ranked.map((t) => [x.shareOf(x.place(t)), y.shareOf(y.place(t)), t.value]);
-  const steps = range(RESOLUTION + 1).map((step) => step / RESOLUTION);
-  const z = steps.map((up) => steps.map((across) => interpolated(known, across, up)));
+  // The field ends where the trials do: beyond them, it would be a guess.
+  const [xs, ys] = [0, 1].map((axis) => {
+    const [low, high] = extent(known.map((point) => point[axis]));
+    return range(RESOLUTION + 1).map((step) => low + ((high - low) * step) / RESOLUTION);
+  });
+  const z = ys.map((up) => xs.map((across) => interpolated(known, across, up)));
   const field = {
     type: "contour",
-    x: steps.map((step) => x.placeAt(step)),
-    y: steps.map((step) => y.placeAt(step)),
+    x: xs.map((step) => x.placeAt(step)),
+    y: ys.map((step) => y.placeAt(step)),
     z,
     hoverinfo: "skip",
     line: { width: 0 },
@@ -102,7 +122,13 @@ function contours({ feed, valueName }, ranked, x, y) {
   };
   const marker = { color: "white", line: { color: "black", width: 1 } };
   const at = (name, trials, look) =>
-    points(name, trials, (t) => x.place(t), { ...marker, ...look }, (t) => y.place(t));
+    points(
+      name,
+      trials,
+      (t) => x.place(t),
+      { ...marker, ...look },
+      (t) => y.place(t),
+    );
   const star = { symbol: "star", size: 15, opacity: 1, color: color("series-1") };
   const dots = ranked.length > 200 ? { size: 3, opacity: 0.5, line: { width: 0 } } : { size: 6 };
   return {

@@ -12,7 +12,12 @@ const LOOKS = {
   running: { color: "series-2", symbol: "triangle-right" },
   failed: { color: "bad", symbol: "x" },
 };
-const UNITS = [["days", 86_400], ["hours", 3_600], ["minutes", 60], ["seconds", 1]];
+const UNITS = [
+  ["days", 86_400],
+  ["hours", 3_600],
+  ["minutes", 60],
+  ["seconds", 1],
+];
 
 export function timeline({ trials, feed, chartOf }) {
   const started = trials.filter((trial) => trial.started_at);

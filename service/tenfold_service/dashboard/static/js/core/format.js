@@ -5,14 +5,15 @@ export const NONE = "–";
 const WHOLE = new Intl.NumberFormat("en");
 const MOMENT = new Intl.DateTimeFormat(undefined, { dateStyle: "medium", timeStyle: "short" });
 
-export function score(value) {
+/** A difference is shown like the score that it stands `beside`. */
+export function score(value, beside = 0) {
   if (value === null || value === undefined) return NONE;
-  const size = Math.abs(value);
-  const isPlain = size === 0 || (size >= 1e-3 && size < 1e12);
-  return (isPlain ? value.toFixed(4) : value.toExponential(2)).replace(/^-/, "−");
+  const size = Math.max(Math.abs(value), Math.abs(beside));
+  const isPlain = size === 0 || (size >= 1e-3 && size < 1e7);
+  return (isPlain ? value.toFixed(4) : value.toExponential(3)).replace(/^-/, "−");
 }
 
-export const signed = (value) => (value > 0 ? "+" : "") + score(value);
+export const signed = (value, beside) => (value > 0 ? "+" : "") + score(value, beside);
 export const whole = (number) => WHOLE.format(number);
 export const percent = (share) => `${Math.round(share * 100)}%`;
 export const plural = (number, noun) => `${whole(number)} ${noun}${number === 1 ? "" : "s"}`;
@@ -40,10 +41,14 @@ export function settingsOf(params) {
   return Object.entries(params).filter(([name]) => name !== "model");
 }
 
+export const pairsText = (pairs) =>
+  pairs.map(([name, value]) => `${name} = ${valueText(value)}`).join(", ");
+
+/** A candidate's parameters in brief: without their steps' names, unless those tell two apart. */
 export function settingsText(params) {
-  return settingsOf(params)
-    .map(([name, value]) => `${name} = ${valueText(value)}`)
-    .join(", ");
+  const full = settingsOf(params);
+  const brief = full.map(([name, value]) => [name.split("__").at(-1), value]);
+  return pairsText(new Map(brief).size === full.length ? brief : full);
 }
 
 export const moment = (time) => (time ? MOMENT.format(new Date(time)) : NONE);

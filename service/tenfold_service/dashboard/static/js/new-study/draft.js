@@ -33,7 +33,9 @@ export class Draft {
       budget: { trials: trials ? Number(trials) : null, seconds: minutes ? minutes * 60 : null },
       ...(folds && { cv: { folds: Number(folds) } }),
       ...(nested && { outer_cv: nested }),
-      ...(this.values.curves && { curves: this.values.curves.split(" ").filter((c) => c !== "none") }),
+      ...(this.values.curves && {
+        curves: this.values.curves.split(" ").filter((c) => c !== "none"),
+      }),
     };
   }
 

@@ -54,7 +54,8 @@ export class TableStep {
       return this.#send();
     };
     const file = h("input", { type: "file", onchange, disabled: isBusy });
-    const size = dataset && `${plural(dataset.rows, "row")}, ${plural(dataset.columns.length, "column")}`;
+    const size =
+      dataset && `${plural(dataset.rows, "row")}, ${plural(dataset.columns.length, "column")}`;
     return card(
       { title: "1. The table" },
       h(

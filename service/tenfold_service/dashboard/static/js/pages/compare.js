@@ -3,7 +3,7 @@
 import { bestSoFar } from "../charts/history.js";
 import { get, studyPath } from "../core/api.js";
 import { h, mount } from "../core/dom.js";
-import { NONE, score, settingsText, valueName, whole } from "../core/format.js";
+import { NONE, pairsText, score, settingsText, valueName, whole } from "../core/format.js";
 import { keepUp, pauseFor } from "../core/live.js";
 import { extent, padded } from "../core/numbers.js";
 import { interval } from "../parts/bars.js";
@@ -35,8 +35,8 @@ const goalOf = ({ study }) => `${valueName(study)} (${study.direction})`;
 
 function chosenText({ study, pick }) {
   if (!pick) return NONE;
-  const family = study.plan && [h("strong", null, pick.params.model), " "];
-  return [family, h("span", { class: "hint" }, settingsText(pick.params))];
+  if (!study.plan) return pairsText(Object.entries(pick.params));
+  return [h("strong", null, pick.params.model), " ", settingsText(pick.params)];
 }
 
 function answers(group) {
@@ -45,13 +45,25 @@ function answers(group) {
   const picture = ({ estimate, pick }) =>
     estimate && interval(estimate, padded(extent(ends), 0.06), { rival: pick.value });
   const estimateText = ({ estimate: e }) =>
-    e ? [score(e.value), h("span", { class: "clipped hint" }, `${score(e.low)} to ${score(e.high)}`)] : NONE;
+    e
+      ? [
+          score(e.value),
+          h("span", { class: "clipped hint" }, `${score(e.low)} to ${score(e.high)}`),
+        ]
+      : NONE;
   const keyed = (kind, text) => [estimated.length > 0 && h("span", { class: `key ${kind}` }), text];
   const columns = [
-    { title: "Study", cell: ({ name }) => h("a", { class: "strong", href: studyPath(name) }, name) },
+    {
+      title: "Study",
+      cell: ({ name }) => h("a", { class: "strong", href: studyPath(name) }, name),
+    },
     { title: "State", cell: ({ study }) => badge(study.state) },
     { title: keyed("rival", "Own score"), kind: "number", cell: ({ pick }) => score(pick?.value) },
-    estimated.length && { title: keyed("point", "On new data"), kind: "number", cell: estimateText },
+    estimated.length && {
+      title: keyed("point", "On new data"),
+      kind: "number",
+      cell: estimateText,
+    },
     estimated.length && { title: "95% interval", kind: "picture", cell: picture },
     { title: "Trials", kind: "number", cell: ({ study }) => whole(trialCount(study)) },
     { title: "Sampler", cell: ({ study }) => study.sampler },
@@ -88,7 +100,10 @@ function comparison([goal, group]) {
 }
 
 mount(() => {
-  const groups = Map.groupBy(entries.filter((entry) => entry.study && !entry.isMissing), goalOf);
+  const groups = Map.groupBy(
+    entries.filter((entry) => entry.study && !entry.isMissing),
+    goalOf,
+  );
   const missing = entries.filter((entry) => entry.isMissing);
   return [
     h(
@@ -107,6 +122,8 @@ mount(() => {
 
 keepUp(async () => {
   await Promise.all(entries.map(read));
-  const pauses = entries.map(({ study, isMissing }) => !isMissing && pauseFor(study)).filter(Boolean);
+  const pauses = entries
+    .map(({ study, isMissing }) => !isMissing && pauseFor(study))
+    .filter(Boolean);
   return pauses.length ? Math.min(...pauses) : null;
 });

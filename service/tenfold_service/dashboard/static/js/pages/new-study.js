@@ -23,9 +23,16 @@ const COMMON_METRICS = [
 ];
 const AUTOMATIC = ["", "Automatic"];
 const TASKS = [AUTOMATIC, ["classification", "Classification"], ["regression", "Regression"]];
-const PICKS = [["", "The best score"], ["simplest", "The simplest that is as good"]];
+const PICKS = [
+  ["", "The best score"],
+  ["simplest", "The simplest that is as good"],
+];
 const LOOPS = [AUTOMATIC, ["auto", "Nested cross-validation"], ["none", "Bootstrap (quicker)"]];
-const CURVES = [["", "Validation"], ["validation learning", "Validation and learning"], ["none", "None"]];
+const CURVES = [
+  ["", "Validation"],
+  ["validation learning", "Validation and learning"],
+  ["none", "None"],
+];
 
 const draft = new Draft();
 const tableStep = new TableStep(() => tableStep.dataset && draft.fitTo(tableStep.dataset));
@@ -91,7 +98,11 @@ function searchStep() {
       field("Choose", choice("select", PICKS)),
     ),
     field("Description", input("description", { placeholder: "Optional" })),
-    h("datalist", { id: "metrics" }, COMMON_METRICS.map((value) => h("option", { value }))),
+    h(
+      "datalist",
+      { id: "metrics" },
+      COMMON_METRICS.map((value) => h("option", { value })),
+    ),
     h(
       "details",
       null,
@@ -115,7 +126,10 @@ function start(event) {
   const spec = draft.spec(tableStep.dataset);
   // The same spec keeps its key, so that trying again after a lost reply makes no second study.
   if (lastSent.text !== JSON.stringify(spec)) {
-    lastSent = { text: JSON.stringify(spec), key: crypto.getRandomValues(new Uint32Array(4)).join() };
+    lastSent = {
+      text: JSON.stringify(spec),
+      key: crypto.getRandomValues(new Uint32Array(4)).join(),
+    };
   }
   return starting.run(async () => {
     const study = await send("POST", "/studies", spec, { "Idempotency-Key": lastSent.key });

@@ -8,7 +8,11 @@ import { badge, blank, hint, kindText, picker, progress, trialCount } from "../p
 import { Pages, table } from "../parts/table.js";
 
 const STATES = ["running", "paused", "complete", "failed", "cancelled"];
-const KINDS = [["", "All"], ["cross_validated", "Cross-validated"], ["ask_tell", "Ask/tell"]];
+const KINDS = [
+  ["", "All"],
+  ["cross_validated", "Cross-validated"],
+  ["ask_tell", "Ask/tell"],
+];
 const [BUSY_MS, IDLE_MS] = [2_000, 15_000];
 
 const asked = new URLSearchParams(location.search);

@@ -34,7 +34,11 @@ async function fitAndDownload() {
 function modelButton() {
   if (!study.plan || trial.search || trial.state !== "complete" || !mayChange(study)) return null;
   const text = fitting.isBusy ? "Waiting for a worker to fit it…" : "Fit on all rows and download";
-  return h("div", { class: "tools" }, h("button", { onclick: () => fitting.run(fitAndDownload) }, text));
+  return h(
+    "div",
+    { class: "tools" },
+    h("button", { onclick: () => fitting.run(fitAndDownload) }, text),
+  );
 }
 
 mount(() => [

@@ -1,6 +1,6 @@
 import { get, studyPath } from "../core/api.js";
 import { h, mount } from "../core/dom.js";
-import { duration, secondsBetween, whole } from "../core/format.js";
+import { duration, NONE, secondsBetween, whole } from "../core/format.js";
 import { keepUp } from "../core/live.js";
 import { badge, blank, figureTile, hint } from "../parts/basics.js";
 import { table } from "../parts/table.js";
@@ -21,12 +21,15 @@ function lastSeen(worker) {
 const versions = (worker) => Object.entries(worker.versions).map((pair) => pair.join(" "));
 
 const COLUMNS = [
-  { title: "Worker", cell: (worker) => worker.id },
+  { title: "Worker", kind: "tight", cell: (worker) => worker.id },
   { title: "State", cell: stateOf },
-  { title: "Working on", cell: ({ study }) => study && h("a", { href: studyPath(study) }, study) },
+  {
+    title: "Working on",
+    cell: ({ study }) => (study ? h("a", { href: studyPath(study) }, study) : NONE),
+  },
   { title: "Host", cell: (worker) => worker.host },
   { title: "Last seen", kind: "tight", cell: lastSeen },
-  { title: "Libraries", kind: "prose hint", cell: (worker) => versions(worker).join(", ") },
+  { title: "Libraries", kind: "prose", cell: (worker) => hint(versions(worker).join(", ")) },
 ];
 
 function overview({ workers, queued_jobs: queued, running_jobs: running }) {

@@ -1,7 +1,7 @@
 // The small pieces that pages are made of.
 
 import { h } from "../core/dom.js";
-import { capitalized, percent, plural, whole } from "../core/format.js";
+import { capitalized, NONE, percent, plural, whole } from "../core/format.js";
 
 /** A state, told by its word and shape as well as its colour. */
 export function badge(state, text = capitalized(state)) {
@@ -64,6 +64,7 @@ export function field(label, control, help) {
 export const trialCount = ({ counts }) => Object.values(counts).reduce((a, b) => a + b, 0);
 
 export function progress(study) {
+  if (study.state === "failed" || study.state === "cancelled") return NONE;
   if (study.progress === null) return h("span", { class: "hint" }, "Open-ended");
   return h(
     "span",

@@ -18,7 +18,15 @@ export function table({ label, columns, rows, key, sorting, rowClass }) {
     h(
       "table",
       null,
-      h("thead", null, h("tr", null, columns.map((column) => heading(column, sorting)))),
+      h(
+        "thead",
+        null,
+        h(
+          "tr",
+          null,
+          columns.map((column) => heading(column, sorting)),
+        ),
+      ),
       h("tbody", null, rows.map(line)),
     ),
   );

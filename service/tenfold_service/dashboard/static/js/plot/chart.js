@@ -88,7 +88,12 @@ async function draw(element, state) {
   const { data, layout } = state.figure(state.width);
   const size = { width: state.width, height: element.clientHeight };
   const config = { ...CONFIG, displayModeBar: layout.xaxis?.fixedrange ? false : "hover" };
-  await Plotly.react(element, data, { ...themed(layout), ...size, uirevision: "kept" }, config);
+  await Plotly.react(
+    element,
+    data,
+    { ...themed(layout, state.width), ...size, uirevision: "kept" },
+    config,
+  );
   element.dataset.drawn = "yes";
   if (!isNew) return;
   element.on("plotly_click", ({ points: [point] }) => {

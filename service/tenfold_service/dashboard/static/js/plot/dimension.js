@@ -28,7 +28,8 @@ export class Dimension {
   /** Where a trial lies on the axis; undefined if nowhere. */
   place(trial) {
     const value = this.valueIn(trial);
-    return this.choices ? this.#indexes.get(JSON.stringify(value)) : value;
+    if (this.choices) return this.#indexes.get(JSON.stringify(value));
+    return typeof value === "number" && (value > 0 || !this.isLog) ? value : undefined;
   }
 
   /** How far along the axis a place is, from 0 to 1. */
@@ -65,13 +66,18 @@ export class Dimension {
 }
 
 export function labelled(places, textAt, length = 18) {
-  return { type: "linear", tickvals: places, ticktext: places.map((p) => plain(textAt(p), length)) };
+  return {
+    type: "linear",
+    tickvals: places,
+    ticktext: places.map((p) => plain(textAt(p), length)),
+  };
 }
 
 /** On a wide log axis, only the powers of ten are labelled. */
 export function numberAxis(isLog, [low, high]) {
   if (!isLog) return { type: "linear" };
   const decades = Math.log10(high / low);
-  if (decades < 2) return { type: "log", minorloglabels: "complete" };
-  return { type: "log", dtick: Math.ceil(decades / 6), tickformat: "~g" };
+  if (decades < 2)
+    return { type: "log", minorloglabels: "complete", ...(decades > 0.9 && { dtick: "D2" }) };
+  return { type: "log", exponentformat: "power", dtick: Math.ceil(decades / 6) };
 }

@@ -8,12 +8,15 @@ export function color(name) {
   return getComputedStyle(document.documentElement).getPropertyValue(`--${name}`).trim();
 }
 
-const SYMBOLS = ["circle", "square", "diamond", "triangle-up", "triangle-down", "star", "hexagon"];
+const SYMBOLS = ["circle", "square", "diamond", "triangle-up", "triangle-down", "cross", "hexagon"];
 const SERIES_COLORS = 6;
 
 /** The look of one of several series. They differ in shape too, for those who see no colour. */
 export function series(index) {
-  return { color: color(`series-${index % SERIES_COLORS}`), symbol: SYMBOLS[index % SYMBOLS.length] };
+  return {
+    color: color(`series-${index % SERIES_COLORS}`),
+    symbol: SYMBOLS[index % SYMBOLS.length],
+  };
 }
 
 /** Plotly reads tags, entities and %{…} in every label, so users' text must pass through here. */
@@ -31,23 +34,30 @@ export function heat(maximizes, title) {
   return {
     colorscale: "Viridis",
     reversescale: !maximizes,
-    colorbar: { thickness: 10, outlinewidth: 0, xpad: 6, title: { ...titled(title), side: "right" } },
+    colorbar: {
+      thickness: 10,
+      outlinewidth: 0,
+      xpad: 6,
+      title: { ...titled(title), side: "right" },
+    },
   };
 }
 
 /** A figure's layout, with the defaults filled in. */
-export function themed(layout) {
+export function themed(layout, width) {
   const axis = (own) => ({
     automargin: true,
     zeroline: false,
     gridcolor: color("grid"),
+    minexponent: own?.type === "log" ? 0 : 5,
     linecolor: color("line"),
     exponentformat: "e",
+    separatethousands: true,
     ...own,
   });
   return {
     margin: { l: 12, r: 12, t: 28, b: 12 },
-    font: { family: color("font"), size: 12, color: color("muted") },
+    font: { family: color("font"), size: width < 340 ? 10 : 12, color: color("muted") },
     paper_bgcolor: color("card"),
     plot_bgcolor: color("card"),
     hovermode: "closest",

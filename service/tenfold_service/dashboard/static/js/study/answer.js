@@ -26,16 +26,20 @@ function noAnswer(study) {
   return card(
     { title: isOpen ? "No answer yet" : "No answer", wide: true },
     blank(isOpen ? "It appears here once a trial is complete." : "No trial was completed."),
-    isOpen && !study.plan && [hint("Your own code runs this study's trials:"), h("pre", null, code)],
+    isOpen &&
+      !study.plan && [hint("Your own code runs this study's trials:"), h("pre", null, code)],
   );
 }
 
 function settings(pairs) {
   if (!pairs.length) return hint("It has no parameters to tune.");
-  return facts(pairs.map(([name, value]) => [name, format.valueText(value)]), "settings");
+  return facts(
+    pairs.map(([name, value]) => [name, format.valueText(value)]),
+    "settings",
+  );
 }
 
-function metricTiles(pick) {
+function otherMetrics(pick) {
   return Object.entries(pick.metrics ?? {}).map(([name, mean]) => [name, format.score(mean)]);
 }
 
@@ -58,8 +62,12 @@ function bestTrial(page) {
       settings(Object.entries(pick.params)),
     ],
     [
-      figureTile(goal, format.score(pick.value), `of ${format.whole(study.counts.complete)} complete`),
-      facts(metricTiles(pick), "settings"),
+      figureTile(
+        goal,
+        format.score(pick.value),
+        `of ${format.whole(study.counts.complete)} complete`,
+      ),
+      facts(otherMetrics(pick), "settings"),
       hint("Having been picked for it, this value is optimistic. Confirm it on fresh data."),
     ],
   );
@@ -68,7 +76,8 @@ function bestTrial(page) {
 function chosenModel(page) {
   const { study, result, pick } = page;
   const isFinal = study.state === "complete";
-  const why = result.chosen === "simplest" ? "the simplest that is as good as the best" : "the best";
+  const why =
+    result.chosen === "simplest" ? "the simplest that is as good as the best" : "the best";
   const predicts = `predicts ${result.target}`;
   const positive = result.task === "binary" ? ` = ${format.valueText(result.positive)}` : "";
   const href = modelAddress(page.path);
@@ -76,9 +85,13 @@ function chosenModel(page) {
     isFinal ? "Chosen model" : "Leading so far",
     [
       h("p", { class: "winner" }, pick.params.model),
-      hint(trialLink(page, pick.trial, 0, `Trial ${pick.trial}`), `, ${why}; ${predicts}${positive}.`),
+      hint(
+        trialLink(page, pick.trial, 0, `Trial ${pick.trial}`),
+        `, ${why}; ${predicts}${positive}.`,
+      ),
       settings(format.settingsOf(pick.params)),
-      isFinal && isMember &&
+      isFinal &&
+        isMember &&
         h("a", { class: "button primary", href, download: true }, "Download the model"),
     ],
     scores(page),
@@ -92,7 +105,7 @@ function scores({ study, result, pick }) {
     format.score(pick.value),
     "Optimistic: it was picked for this",
   );
-  const others = facts(metricTiles(pick), "settings");
+  const others = facts(otherMetrics(pick), "settings");
   const label = [h("span", { class: "key point" }), `Expected ${metric} on new data`];
   if (!estimate) {
     const isOpen = study.state === "running" || study.state === "paused";
@@ -117,7 +130,7 @@ function simplest(page) {
     const message = "The best candidate is also the simplest of those that cannot be told from it.";
     return card({ title: "The simplest model that is as good" }, h("p", null, message));
   }
-  const gap = format.score(Math.abs(best.value - simplest.value));
+  const gap = format.score(Math.abs(best.value - simplest.value), best.value);
   return card(
     { title },
     h(

@@ -31,8 +31,7 @@ export class Controls {
     return h(
       "div",
       { class: "tools" },
-      toggleText[state] &&
-        button("toggle", toggleText[state], () => this.#do("POST", `/${verb}`)),
+      toggleText[state] && button("toggle", toggleText[state], () => this.#do("POST", `/${verb}`)),
       state !== "cancelled" && opener("Raise the budget", () => this.#budgetDialog(study)),
       isOpen ? opener("Cancel", this.#cancelDialog) : opener("Delete", this.#deleteDialog),
     );
@@ -110,7 +109,9 @@ export class Controls {
       field("Trials", input("trials", trials, Math.max(1, drawn)), `${drawn} are drawn so far.`),
       field("Seconds", input("seconds", seconds, 0.001, "any"), "Pauses do not count."),
       field("Failed trials", input("failures", failures, 0), "The study fails at this many."),
-      hint("An empty field means the default. A study that has ended reopens if it has more to do."),
+      hint(
+        "An empty field means the default. A study that has ended reopens if it has more to do.",
+      ),
     );
   }
 }

@@ -3,7 +3,7 @@
 import { percent, plural, whole } from "../core/format.js";
 import { thinned } from "../core/numbers.js";
 import { bars } from "../parts/bars.js";
-import { card, figureTile, trialCount } from "../parts/basics.js";
+import { card, figureTile } from "../parts/basics.js";
 
 const MOST_RUNGS = 10;
 
@@ -19,7 +19,10 @@ export function survival(study, feed) {
     return { label, share, text };
   };
   const complete = ended.length - stops.length;
-  const rungs = thinned([...new Set(stops)].sort((a, b) => a - b), MOST_RUNGS);
+  const rungs = thinned(
+    [...new Set(stops)].sort((a, b) => a - b),
+    MOST_RUNGS,
+  );
   const reached = (step) => complete + stops.filter((stop) => stop >= step).length;
   const isFolds = study.plan && (study.spec.pruner?.resource ?? "folds") === "folds";
   const name = (step) => (isFolds ? plural(step, "fold") : `Step ${whole(step)}`);
@@ -33,20 +36,23 @@ export function survival(study, feed) {
 export function fitsSaved({ study, result, splits }) {
   const picture = splits.get(0);
   if (!picture || !result?.fits) return null;
-  const title = "Fits saved";
-  if (study.state !== "complete") {
-    return card({ title }, figureTile("Fits so far", whole(result.fits), "Compared once complete"));
+  // Against the clock, the searches of a nested study each get through another number of trials.
+  if (study.state !== "complete" || (picture.outer && study.spec.budget.seconds)) {
+    return card({ title: "Fits" }, figureTile("Run so far", whole(result.fits)));
   }
-  const forCurves = result.curves.reduce((sum, c) => sum + c.points.length * c.folds, 0);
+  // A point without a training score was read off the search, and so needed no fit.
+  const fitted = (curve) => curve.points.filter((point) => point.training !== null).length;
+  const forCurves = result.curves.reduce((sum, curve) => sum + fitted(curve) * curve.folds, 0);
+  const tried = study.counts.complete + study.counts.pruned + study.counts.failed;
   const toFinish = (picture.outer?.count ?? 0) + 1;
-  const plain = trialCount(study) * picture.inner_splits + forCurves + toFinish;
+  const plain = tried * picture.inner_splits + forCurves + toFinish;
   const most = Math.max(plain, result.fits);
   const spared = Math.max(0, plain - result.fits);
   const about =
     "Against fitting every candidate on every fold, with the same curves and final fits. " +
     "Pruning skips fits, and some candidates can share one.";
   return card(
-    { title, about },
+    { title: "Fits saved", about },
     figureTile("Not needed", whole(spared), `${percent(spared / plain)} of a plain search`),
     bars([
       { label: "A plain search", share: plain / most, text: whole(plain), muted: true },

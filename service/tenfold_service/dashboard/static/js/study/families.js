@@ -45,17 +45,20 @@ function familyScore({ value, complete }) {
   return complete ? score(value) : h("span", { class: "hint" }, `${score(value)} (pruned)`);
 }
 
-function differenceText({ difference }) {
+function differenceText({ difference, value: beside }) {
   if (!difference) return NONE;
   const { value, low, high } = difference;
-  const bounds = low === null ? "" : ` (${signed(low)} to ${signed(high)})`;
-  return [signed(value), h("span", { class: "hint" }, bounds)];
+  const bounds = low === null ? "" : ` (${signed(low, beside)} to ${signed(high, beside)})`;
+  return [signed(value, beside), h("span", { class: "hint" }, bounds)];
 }
 
 export function outerFolds(page) {
   const rows = page.result?.outer_folds ?? [];
   if (!rows.length) return null;
-  const domain = padded(extent(rows.flatMap((r) => [r.winner.value, r.score ?? r.winner.value])), 0.06);
+  const domain = padded(
+    extent(rows.flatMap((r) => [r.winner.value, r.score ?? r.winner.value])),
+    0.06,
+  );
   const picture = ({ score: value, winner }) =>
     value !== null && interval({ value }, domain, { rival: winner.value });
   const keyed = (kind, text) => [h("span", { class: `key ${kind}` }), text];

@@ -27,7 +27,11 @@ export function header(study, controls) {
       controls.buttons(),
     ),
     study.description && h("p", { class: "description" }, study.description),
-    h("ul", { class: "details" }, details.filter(Boolean).map((text) => h("li", null, text))),
+    h(
+      "ul",
+      { class: "details" },
+      details.filter(Boolean).map((text) => h("li", null, text)),
+    ),
     study.state === "failed" && notice("bad", study.reason),
     study.notice && notice("warn", study.notice),
     controls.trouble(),

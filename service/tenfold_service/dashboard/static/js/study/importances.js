@@ -3,7 +3,7 @@ import { percent } from "../core/format.js";
 import { bars } from "../parts/bars.js";
 import { blank, card } from "../parts/basics.js";
 
-const MOST_SHOWN = 10;
+const [FEWEST_SHOWN, MOST_SHOWN] = [5, 10];
 const watched = new WeakSet();
 
 export function importances(page) {
@@ -17,13 +17,20 @@ export function importances(page) {
   };
   const where = page.searches > 1 ? ", in the search on all rows" : "";
   const about = `Each parameter's share in explaining the values${where}.`;
-  return card({ title: "Importances", about }, h("div", { hook }, shares(page.importances)));
+  return card(
+    { title: "Importances", about },
+    h("div", { hook }, shares(page.importances, page.study.plan)),
+  );
 }
 
-function shares(found) {
+function shares(found, plan) {
   if (!found) return blank("Working them out…");
-  const sorted = Object.entries(found).sort((a, b) => b[1] - a[1]);
+  const sorted = Object.entries(found)
+    .filter(([name]) => !(plan && name === "model" && Object.keys(plan.models).length === 1))
+    .sort((a, b) => b[1] - a[1]);
   if (!sorted.length) return blank("These need a few complete trials whose values differ.");
-  const row = ([label, share]) => ({ label, share: share / sorted[0][1], text: percent(share) });
-  return bars(sorted.slice(0, MOST_SHOWN).map(row));
+  const label = (name) => (plan ? name.replace(/^([^/]+)\/(\1__)?/, "$1: ") : name);
+  const row = ([name, share]) => ({ label: label(name), share, text: percent(share) });
+  const shown = sorted.filter(([, share], rank) => rank < FEWEST_SHOWN || share >= 0.005);
+  return bars(shown.slice(0, MOST_SHOWN).map(row));
 }

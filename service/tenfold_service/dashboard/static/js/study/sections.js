@@ -8,6 +8,7 @@ import { scoreCurves } from "../charts/score-curves.js";
 import { slices } from "../charts/slices.js";
 import { surface } from "../charts/surface.js";
 import { timeline } from "../charts/timeline.js";
+import { saved } from "../core/api.js";
 import { h } from "../core/dom.js";
 import { valueName, whole } from "../core/format.js";
 import { notice, picker, trialCount } from "../parts/basics.js";
@@ -31,15 +32,18 @@ export function sections(page) {
     { id: "setup", title: "Set-up", cards: setup(page) },
   ].filter(Boolean);
   const link = ({ id, title }) => h("a", { href: `#${id}`, key: id }, title);
-  const section = ({ id, title, tools, note, cards }) =>
+  const section = ({ id, title, tools, note, cards, onpointerdown }) =>
     h(
       "section",
-      { id, key: id, "aria-label": title },
+      { id, key: id, "aria-label": title, onpointerdown },
       h("header", null, h("h2", null, title), h("div", { class: "tools" }, tools)),
       note,
       h("div", { class: "grid" }, cards),
     );
-  return [h("nav", { class: "sections", "aria-label": "Sections" }, all.map(link)), all.map(section)];
+  return [
+    h("nav", { class: "sections", "aria-label": "Sections" }, all.map(link)),
+    all.map(section),
+  ];
 }
 
 function selection(page) {
@@ -48,9 +52,9 @@ function selection(page) {
     outerFolds(page),
     foldScores(page),
     splits(page),
-    scoreCurves(page),
     survival(page.study, page.final),
     fitsSaved(page),
+    scoreCurves(page),
   ];
 }
 
@@ -79,7 +83,10 @@ function scene(page, trials, ...key) {
 function search(page) {
   const { study, shown: feed } = page;
   const shown = scene(page, feed.trials);
-  const scales = [["linear", "Linear"], ["log", "Log"]];
+  const scales = [
+    ["linear", "Linear"],
+    ["log", "Log"],
+  ];
   const tools = [
     searchPicker(page, "Search", page.search, (chosen) => {
       page.search = chosen;
@@ -91,14 +98,14 @@ function search(page) {
     feed.stride > 1 &&
     notice(
       "",
-      `The charts show ${whole(feed.trials.length)} of the ${whole(feed.total)} trials: one in ` +
+      `The charts ${saved ? "and the table " : ""}show ${whole(feed.trials.length)} of the ${whole(feed.total)} trials: one in ` +
         `${whole(feed.stride)}, with the best, the latest and those that set a record.`,
     );
   const cards = [
     history(shown),
     intermediate(shown),
-    !study.plan && survival(study, feed),
     timeline(shown),
+    !study.plan && survival(study, feed),
     study.counts.complete > 0 && importances(page),
   ];
   return { id: "search", title: "Search", tools, note, cards };
@@ -119,12 +126,15 @@ function parameters(page) {
   const scored = page.shown.trials.filter((t) => (t.value ?? t.partial_value) !== null);
   if (!dimensions.length || !scored.length) return null;
   const trials = scored.filter((trial) => !family || trial.params.model === family);
-  const shown = { ...scene(page, trials, family), dimensions };
+  const shown = { ...scene(page, trials, family), dimensions, family };
   const options = tuned.map((name) => [name, name]);
   return {
     id: "parameters",
     title: "Parameters",
-    tools: tuned.length > 1 && picker("Family", options, family, (f) => page.choices.set("family", f)),
+    // The section follows the leading family only until its reader starts to explore it.
+    onpointerdown: () => page.choices.set("family", family),
+    tools:
+      tuned.length > 1 && picker("Family", options, family, (f) => page.choices.set("family", f)),
     cards: [slices(shown), parallel(shown), surface(shown)],
   };
 }

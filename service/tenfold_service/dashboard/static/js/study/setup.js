@@ -28,20 +28,32 @@ export function setup({ study, result }) {
     notes.length > 0 &&
       card(
         { title: "Decided for you", wide: true },
-        h("ul", { class: "notes" }, notes.map((note) => h("li", null, note))),
+        h(
+          "ul",
+          { class: "notes" },
+          notes.map((note) => h("li", null, withCode(note))),
+        ),
       ),
   ];
 }
 
+function withCode(text) {
+  return text.split(/`([\w.]+)`/).map((part, index) => (index % 2 ? h("code", null, part) : part));
+}
+
 function dataFacts(plan) {
   const splitter = (cv) =>
-    cv && [cv.type, cv.folds && plural(cv.folds, "fold"), cv.repeats > 1 && `${cv.repeats} times`]
+    cv &&
+    [cv.type, cv.folds && plural(cv.folds, "fold"), cv.repeats > 1 && `${cv.repeats} times`]
       .filter(Boolean)
       .join(", ");
   return [
     ["Target", `${plan.target} (${plan.task})`],
     ["Rows", whole(plan.rows)],
-    [plural(plan.features.length, "feature"), shortened(plan.features.slice(0, 99).join(", "), 240)],
+    [
+      plural(plan.features.length, "feature"),
+      shortened(plan.features.slice(0, 99).join(", "), 240),
+    ],
     ["Groups", plan.groups],
     ["Time", plan.time],
     ["Weights", plan.weights],
@@ -57,7 +69,7 @@ function space({ plan, spec }) {
   );
   const columns = [
     ...(plan ? [{ title: "Family", cell: (row) => row.family }] : []),
-    { title: "Parameter", kind: "prose", cell: (row) => row.name },
+    { title: "Parameter", cell: (row) => row.name },
     { title: "Values", kind: "prose", cell: (row) => valuesText(row.parameter) },
   ];
   return table({ label: "Search space", columns, rows: rows.slice(0, MOST_PARAMETERS) });

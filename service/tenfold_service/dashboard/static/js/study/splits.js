@@ -15,14 +15,24 @@ export function splits(page) {
     page.wake();
   });
   if (!picture) return card({ title: "The splits", tools }, blank("Loading…"));
-  const orders = { row: "in the table's order", group: `by ${plan.groups}`, time: `by ${plan.time}` };
+  const orders = {
+    row: "in the table's order",
+    group: `by ${plan.groups}`,
+    time: `by ${plan.time}`,
+  };
   const key = (role, text) => h("span", null, h("span", { class: `key ${role}` }), text);
   const about =
     `${whole(picture.rows.length)} of the ${whole(plan.rows)} rows, ${orders[picture.order]}. ` +
     "Every candidate meets the same splits.";
   return card(
     { title: "The splits", about, tools },
-    h("p", { class: "legend" }, key("train", "Trains"), key("test", "Tests"), key("unused", "Unused")),
+    h(
+      "p",
+      { class: "legend" },
+      key("train", "Trains"),
+      key("test", "Tests"),
+      key("unused", "Unused"),
+    ),
     picture.outer && loop("Outer", picture.outer),
     loop(picture.outer ? "Inner" : "Fold", picture.inner),
   );
@@ -39,7 +49,8 @@ function loop(name, { count, splits: shown }) {
     );
   return [
     h("ul", { class: "strips", "aria-label": `${name}: training and test rows` }, shown.map(line)),
-    count > shown.length && h("p", { class: "hint" }, `${shown.length} of ${plural(count, "split")}.`),
+    count > shown.length &&
+      h("p", { class: "hint" }, `${shown.length} of ${plural(count, "split")}.`),
   ];
 }
 

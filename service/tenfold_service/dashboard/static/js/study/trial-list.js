@@ -59,7 +59,8 @@ export class TrialList {
 
   #heldRows(columns) {
     const sign = this.#order.startsWith("-") ? -1 : 1;
-    const { sortKey } = columns.find((c) => c.order === this.#order.replace(/^-/, "")) ?? columns[0];
+    const { sortKey } =
+      columns.find((c) => c.order === this.#order.replace(/^-/, "")) ?? columns[0];
     const rows = this.#page.shown.trials.filter((t) => !this.#state || t.state === this.#state);
     const end = (this.#pages.index + 1) * PAGE;
     this.#pages.next = rows.length > end ? end : null;
@@ -88,7 +89,8 @@ export class TrialList {
         rowClass: (trial) => (isChosen(trial) ? "chosen" : null),
         sorting: { order: this.#order, choose },
       }),
-      !rows.length && blank(page.shown.revision === null ? "Loading…" : "There are no such trials."),
+      !rows.length &&
+        blank(page.shown.revision === null ? "Loading…" : "There are no such trials."),
       this.#pages.view(page.wake),
     );
   }
@@ -123,13 +125,28 @@ function columnsOf(page) {
   const took = (trial) => format.secondsBetween(trial.started_at, trial.finished_at);
   const ended = (trial) => trial.finished_at;
   return [
-    column("Trial", "number", (t) => t.number, (t) => trialLink(page, t.number, t.search)),
-    column("State", "state", (t) => t.state, (t) => badge(t.state)),
+    column(
+      "Trial",
+      "number",
+      (t) => t.number,
+      (t) => trialLink(page, t.number, t.search),
+    ),
+    column(
+      "State",
+      "state",
+      (t) => t.state,
+      (t) => badge(t.state),
+    ),
     column(format.valueName(page.study), "value", (t) => t.value, valueCell, "number"),
     ...parameterColumns(page.study),
     column("Took", "took", took, (t) => format.duration(took(t)), "number"),
     column("Ended", "finished_at", ended, (t) => format.moment(ended(t)), "tight"),
-    column("Worker", "worker", (t) => t.worker, (t) => clipped(t.worker ?? format.NONE)),
+    column(
+      "Worker",
+      "worker",
+      (t) => t.worker,
+      (t) => clipped(t.worker ?? format.NONE),
+    ),
   ];
 }
 
