@@ -121,8 +121,9 @@ def main() -> None:
             rows = []
             for name, seed in runs:
                 rows.append(pruning(client, TABLES[name](), seed))
+                fewer, loss = rows[-1]
                 print(
-                    f"{name:<14} seed {seed}: {rows[-1][0]:.2f}× fewer fits, loss {rows[-1][1]:.2f}",
+                    f"{name:<14} seed {seed}: {fewer:.2f}× fewer fits, loss {loss:.2f}",
                     flush=True,
                 )
             fewer, loss = np.mean(rows, axis=0)

@@ -84,6 +84,20 @@ def test_the_lock_on_a_study_keeps_out_other_processes_connections(database, dat
         assert studies.get(connection, "s", "fits").fits == 40
 
 
+def test_a_frozen_server_loses_its_lock_on_postgres(postgres_url, monkeypatch):
+    healthy = Database(postgres_url)
+    migrate(healthy)
+    create(healthy)
+    monkeypatch.setattr("tenfold_service.storage.database._STALLED_SECONDS", 1)
+    frozen = Database(postgres_url)
+    with pytest.raises(Unavailable), frozen.write() as stalled:
+        studies.status(stalled, "s", lock=True)
+        with healthy.write() as connection:
+            studies.status(connection, "s", lock=True)
+    healthy.close()
+    frozen.close()
+
+
 def test_a_units_first_result_is_the_one_kept(database):
     study, other = create(database), KEY._replace(fold=1)
     for revision, score in enumerate([0.25, 0.75], 1):

@@ -14,6 +14,7 @@ from tenfold.errors import DiskFull, InvalidInput, TenfoldError, Unavailable
 
 _EXAMPLES = "Use postgresql://USER:PASSWORD@HOST/DATABASE or sqlite:///FILE."
 _POSTGRES_DISK_FULL = "53100"
+_STALLED_SECONDS = 60
 
 
 class Database:
@@ -52,6 +53,10 @@ class Database:
             yield
         except (exc.OperationalError, exc.InterfaceError, exc.TimeoutError) as error:
             raise _explained(error) from error
+        except exc.DBAPIError as error:
+            if error.connection_invalidated:
+                raise _explained(error) from error
+            raise
 
 
 def upsert(connection: Connection, table: Table) -> postgresql.Insert | sqlite.Insert:
@@ -87,7 +92,7 @@ def _parse(text: str) -> URL:
 def _postgres(url: URL) -> Engine:
     # The keepalives bound the wait on a server that vanished without closing its sockets.
     options = {"connect_timeout": 5, "keepalives_idle": 10, "keepalives_interval": 5}
-    return create_engine(
+    engine = create_engine(
         url,
         pool_size=10,
         max_overflow=10,
@@ -95,6 +100,14 @@ def _postgres(url: URL) -> Engine:
         hide_parameters=True,
         connect_args={key: value for key, value in options.items() if key not in url.query},
     )
+
+    @event.listens_for(engine, "connect")
+    def configure(connection: Any, _: object) -> None:
+        # A server that freezes or loses its network must not keep a study locked from the others.
+        connection.execute(f"SET idle_in_transaction_session_timeout = '{_STALLED_SECONDS}s'")
+        connection.commit()
+
+    return engine
 
 
 def _sqlite(url: URL) -> Engine:

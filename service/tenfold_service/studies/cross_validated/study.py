@@ -173,7 +173,7 @@ class CrossValidatedStudy(LiveStudy):
         unfinished = [search for search in self.searches if not self._is_closed(search, now)]
         at_once = len(unfinished) if self.spec.budget.seconds else max(_SEARCHES_AT_ONCE, workers)
         for search in unfinished[:at_once]:
-            self._supply(search, math.ceil(workers / len(unfinished[:at_once])), now)
+            self._supply(search, math.ceil(workers / len(self.searches)), now)
         # The search that is furthest behind comes first.
         self._questions.sort(key=lambda asked: len(asked[0].search.trials))
         ending: Ending | None = ("failed", self._fatal) if self._fatal else None
