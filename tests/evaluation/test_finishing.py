@@ -1,25 +1,15 @@
 """Refits, estimates, and workloads of live objects."""
 
 import hashlib
-from contextlib import nullcontext
 from dataclasses import replace
 
 import numpy as np
 import pytest
-from scipy import sparse
-from sklearn.base import clone
-from sklearn.linear_model import Ridge
-from sklearn.model_selection import ShuffleSplit, cross_val_score
-from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import MaxAbsScaler
 
-from tenfold.jobs import Evidence, KeptPredictions, Unit, UnitKey
+from tenfold.jobs import Evidence, KeptPredictions
 from tenfold.result import Estimate
-from tenfold_ml.folds import FoldSet
 from tenfold_ml.models import load_model
 from tenfold_ml.pipelines import build_pipeline
-from tenfold_ml.problem import Problem
-from tenfold_worker.evaluation import Evaluator, Workload
 from tenfold_worker.evaluation.units import TRAINING_SAMPLE
 from tests.evaluation import spies
 from tests.evaluation.studies import RIDGE, SCALER, make_study, step, table, unit
@@ -80,47 +70,3 @@ def test_an_estimate_from_the_outer_units(tmp_path):
     estimate = Estimate.model_validate(result.estimate)
     assert estimate.value == pytest.approx(np.mean([each.score for each in kept]))
     assert estimate.low < estimate.value < estimate.high
-
-
-class Inspecting:
-    """Adapts a scikit-learn scorer that looks inside the fitted pipeline."""
-
-    def respond(self, fitted, X):
-        return {"model": fitted, "X": X}
-
-    def score(self, y, responses, weights=None):
-        return {"score": self(responses["model"], responses["X"], y)}
-
-    def __call__(self, model, X, y):
-        return model.score(X, y) - np.abs(model[-1].coef_).sum()
-
-
-@pytest.mark.parametrize("container", [np.asarray, sparse.coo_matrix, np.ndarray.tolist])
-def test_live_objects_take_the_same_path(container):
-    values = table().to_numpy()
-    X, y = container(values[:, :-1]), values[:, -1]
-    pipeline = make_pipeline(MaxAbsScaler(), Ridge())
-    splits = list(ShuffleSplit(2, random_state=0).split(y))
-    workload = Workload(
-        key=object(),
-        problem=Problem(X, y, "regression"),
-        folds=FoldSet.from_splits(len(y), [splits], None),
-        seed=0,
-        build=lambda params: clone(pipeline).set_params(**params),
-        fitting=lambda step, rows: nullcontext({}),
-        scorer=Inspecting(),
-        metric="score",
-        share=False,
-    )
-    points = [{"ridge__alpha": 0.1}, {"ridge__alpha": 10}]
-    units = [
-        Unit(key=UnitKey("search", 0, trial, fold, 0), params=params)
-        for trial, params in enumerate(points)
-        for fold in range(2)
-    ]
-    results = Evaluator([], 2**20).evaluate(workload, units, on_fit=lambda keys: None)
-    scores = [result.scores["score"] for result in sorted(results, key=lambda r: r.key)]
-    wanted = [
-        cross_val_score(workload.build(p), X, y, cv=splits, scoring=Inspecting()) for p in points
-    ]
-    np.testing.assert_allclose(scores, np.ravel(wanted), atol=1e-12)

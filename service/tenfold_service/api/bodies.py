@@ -35,7 +35,7 @@ class JsonRequest(Request):
         """Read and parse the body. FastAPI would turn errors raised later into a bare 400."""
         self._raw = b"".join([chunk async for chunk in _chunks(self, limits.BODY_BYTES)])
         if self._raw:
-            self._parsed = _parse(self._raw)
+            self._parsed = parse_json(self._raw)
 
     async def body(self) -> bytes:
         return self._raw or b""
@@ -63,7 +63,8 @@ async def _chunks(request: Request, most: int) -> AsyncIterator[bytes]:
         yield chunk
 
 
-def _parse(raw: bytes) -> Any:
+def parse_json(raw: bytes) -> Any:
+    """The value, if it is JSON within the limits."""
     # Counted before parsing, because an empty list takes thirty times its text in memory.
     containers = raw.count(b"[") + raw.count(b"{")
     if containers > limits.CONTAINERS:

@@ -2,9 +2,10 @@
 
 from collections.abc import Collection, Iterator, Sequence
 
-from sqlalchemy import ColumnElement, Connection, bindparam, delete, or_, select
+from sqlalchemy import ColumnElement, Connection, bindparam, delete, or_, select, tuple_
 
 from tenfold.jobs import KeptPredictions, Purpose, UnitKey, UnitResult
+from tenfold.searches import UnitInfo
 from tenfold_service.storage.database import upsert
 from tenfold_service.storage.records import UnitOutcome
 from tenfold_service.storage.schema import units
@@ -61,6 +62,20 @@ def predictions(
         query = query.where(units.c.search == 0)
     for *key, scores, kept in connection.execute(query.order_by(*_KEY)):
         yield KeptPredictions(key=UnitKey(*key), score=scores.get(metric), predictions=kept)
+
+
+def of_final_search(
+    connection: Connection, study_id: int, after: UnitKey | None, count: int
+) -> list[UnitInfo]:
+    """The next results of the search on all rows, by trial and fold."""
+    names = [name for name in UnitInfo.model_fields if name != "key"]
+    query = select(*_KEY, *(units.c[name] for name in names)).where(
+        units.c.study_id == study_id, units.c.purpose == "search", units.c.search == 0
+    )
+    if after:
+        query = query.where(tuple_(*_KEY[2:]) > after[2:])
+    rows = connection.execute(query.order_by(*_KEY).limit(count))
+    return [UnitInfo(key=UnitKey(*row[: len(_KEY)]), **row._mapping) for row in rows]
 
 
 def model(

@@ -20,7 +20,8 @@ from tenfold_ml.problem import Problem, make_problem
 from tenfold_ml.tables import load_table
 from tenfold_worker.evaluation.candidates import steps_of
 from tenfold_worker.evaluation.ledger import Ledger, OnFit
-from tenfold_worker.evaluation.stages import Cache, size_of, take
+from tenfold_worker.evaluation.searches import SearchBatch, SearchWorkload, StoredSearches
+from tenfold_worker.evaluation.stages import Cache, size_of
 from tenfold_worker.evaluation.units import Batch, training_sample, training_score
 from tenfold_worker.evaluation.workload import Workload
 
@@ -46,6 +47,7 @@ class Evaluator:
         self._allow = tuple(allow)
         self._cache = Cache(cache_bytes)
         self._latest: dict[Hashable, tuple[Problem, FoldSet]] = {}
+        self._searches = StoredSearches(self._allow, self._cache)
 
     def run(
         self, plan: Plan, units: Sequence[Unit], inputs: Inputs, on_fit: OnFit
@@ -57,14 +59,20 @@ class Evaluator:
         return _quietly(self._run(plan, units, inputs, Ledger(on_fit)))
 
     def evaluate(
-        self, workload: Workload, units: Sequence[Unit], on_fit: OnFit
+        self, workload: SearchWorkload, units: Sequence[Unit], on_fit: OnFit
     ) -> Iterator[UnitResult]:
-        """As `run`, for a workload of live objects, and without `refit` or `estimate` units."""
-        return _quietly(Batch(workload, self._cache, Ledger(on_fit)).results(units))
+        """As `run`, for a local SearchCV. It warns and raises as scikit-learn's searches do."""
+        return SearchBatch(workload, self._cache, Ledger(on_fit)).results(units)
 
     def _run(
         self, plan: Plan, units: Sequence[Unit], inputs: Inputs, ledger: Ledger
     ) -> Iterator[UnitResult]:
+        if plan.search_cv:
+            self._latest.clear()
+            files = inputs.table, inputs.folds
+            yield from self._searches.run(plan, units, files, inputs.evidence, ledger)
+            return
+        self._searches.forget()
         try:
             workload = self._workload(plan, inputs)
         except Exception as error:
@@ -125,11 +133,11 @@ def _load(plan: Plan, inputs: Inputs) -> tuple[Problem, FoldSet]:
 def _refit(
     unit: Unit, plan: Plan, workload: Workload, inputs: Inputs, ledger: Ledger
 ) -> UnitResult:
-    problem, rows = workload.problem, workload.folds.inner(FINAL).rows
+    rows = workload.folds.inner(FINAL).rows
     model = workload.build(unit.params)
     # Step by step, as on a fold, because each step may take its weights in another way.
     *prefix, final = steps_of(model)
-    X = take(problem.X, rows)
+    X = workload.features(rows, rows)
     for step in prefix:
         ledger.begin([unit], fits=0)
         X = workload.fit_transform(step, X, rows)
@@ -146,7 +154,7 @@ def _refit(
 
     sample, score = training_sample(rows, plan.seed), None
     with suppress(Exception):
-        responses = workload.scorer.respond(model, take(problem.X, sample))
+        responses = workload.respond(model, workload.features(sample, rows), sample)
         score = training_score(workload, sample, responses)
     return ledger.result(unit, model_file=digest, training_score=score)
 

@@ -69,18 +69,19 @@ def by_shortcut(
         with workload.fitting(estimators[0], split.train) as params:
             fold = Fold(stage.train, y, params, stage.scored[0], begin, remember)
         for member, stand_in in shortcut(estimators, fold):
-            yield group[member], workload.scorer.respond(stand_in, fold.X_test)
+            yield group[member], workload.respond(stand_in, fold.X_test, split.scored[0])
 
 
 def _alone(split: Split, stage: Stage, candidate: Candidate, ledger: Ledger) -> Outcome:
     ledger.begin([candidate.unit])
-    scorer, (test, *training) = split.workload.scorer, stage.scored
+    workload = split.workload
+    (test, rows), *training = zip(stage.scored, split.scored, strict=True)
     try:
         model = copy.deepcopy(candidate.final)
-        split.workload.fit(model, private(stage.train), split.train)
-        responses = [scorer.respond(model, private(test))]
+        workload.fit(model, private(stage.train), split.train)
+        responses = [workload.respond(model, private(test), rows)]
     except Exception as error:
         return error
     with suppress(Exception):
-        responses.extend(scorer.respond(model, private(X)) for X in training)
+        responses.extend(workload.respond(model, private(X), rows) for X, rows in training)
     return responses

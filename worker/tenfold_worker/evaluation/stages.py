@@ -66,15 +66,6 @@ def private(values: Matrix) -> Matrix:
     return values.copy(order="K") if isinstance(values, np.ndarray) else copy.deepcopy(values)
 
 
-def take(X: Matrix, rows: Rows) -> Matrix:
-    """These rows, in the kind of container that holds them."""
-    if isinstance(X, pd.DataFrame | pd.Series):
-        return X.take(rows)
-    if _is_sparse(X):
-        return X.tocsr()[rows]
-    return X[rows] if hasattr(X, "shape") else [X[row] for row in rows]
-
-
 @dataclass(frozen=True)
 class Stage:
     """The output of a fitted prefix. Nothing may write to it."""
@@ -130,7 +121,7 @@ class Split:
 
     def _raw(self, as_array: bool) -> list[Matrix]:
         # Sliced first, so that the array has the memory order that scikit-learn would give it.
-        parts = (take(self.workload.problem.X, rows) for rows in (self.train, *self.scored))
+        parts = (self.workload.features(rows, self.train) for rows in (self.train, *self.scored))
         return [part.to_numpy() if as_array else part for part in parts]
 
     def _through(self, step: Estimator, stage: Stage) -> list[Matrix]:

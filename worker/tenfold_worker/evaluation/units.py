@@ -75,8 +75,6 @@ class Batch:
     def _candidate(self, unit: Unit) -> Candidate:
         """Built once for all folds: beside a shared fit, building is much of a unit's cost."""
         workload = self._workload
-        if not workload.share:
-            return Candidate.whole(unit, workload.build(unit.params))
         built = self._cache.get(
             (workload.key, "candidate", fingerprint(unit.params)),
             lambda: Candidate.of(unit, workload.build(unit.params)),
@@ -124,7 +122,7 @@ class Batch:
         self, rows: Rows, candidates: list[Candidate]
     ) -> Iterator[tuple[Candidate, Responses]]:
         # A fitted prefix would be fitted anew without each row, which no closed form here covers.
-        bare = [c for c in candidates if self._workload.share and not c.prefix]
+        bare = [c for c in candidates if not c.prefix]
         for group in grouped(bare, lambda c: c.final_key):
             if shortcut := shortcut_for(type(group[0].final), leave_one_out=True):
                 key = "every row", group[0].unit.key.search

@@ -3,33 +3,18 @@
 from collections.abc import Callable, Hashable
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from tenfold.wire import Params
 from tenfold_ml.folds import FoldSet
-from tenfold_ml.metrics import Responses
+from tenfold_ml.metrics import Responses, Scorer
 from tenfold_ml.problem import Problem
 from tenfold_worker.sharing.base import Estimator, Floats, Matrix
 
 Rows = NDArray[np.intp]
-
-
-class Scoring(Protocol):
-    """The part of `tenfold_ml.metrics.Scorer` that evaluation uses."""
-
-    def respond(self, fitted: Estimator, X: Matrix) -> Responses:
-        """What the metrics need of a fitted model."""
-
-    def score(
-        self, y: NDArray[Any], responses: Responses, weights: Floats | None = None
-    ) -> dict[str, float]:
-        """Every metric, by name."""
-
-    def score_rows(self, y: NDArray[Any], responses: Responses) -> Floats | None:
-        """The main metric for each row, if a single row has one."""
 
 
 @dataclass(frozen=True)
@@ -45,7 +30,7 @@ class Workload:
     """An unfitted estimator. It is copied before any fit."""
     fitting: Callable[[Estimator, Rows], AbstractContextManager[dict[str, Any]]]
     """The context in which a step is fitted on these rows, and the keywords for its `fit`."""
-    scorer: Scoring
+    scorer: Scorer
     metric: str
     """The main one, which must have a finite value."""
     kept_rows: NDArray[np.bool_] | None = None
@@ -56,6 +41,14 @@ class Workload:
     Otherwise it may get the final step alone, or a stand-in with only `classes_` and the
     prediction methods.
     """
+
+    def features(self, rows: Rows, train: Rows) -> Matrix:
+        """These rows, for a model that is fitted on `train`."""
+        return self.problem.X.take(rows)
+
+    def respond(self, fitted: Estimator, X: Matrix, rows: Rows) -> Responses:
+        """What the scores need of a fitted model. `X` holds these rows."""
+        return self.scorer.respond(fitted, X)
 
     def fit(self, step: Estimator, X: Matrix, rows: Rows) -> None:
         """Fits a pipeline's last step on `X`, which holds these rows."""

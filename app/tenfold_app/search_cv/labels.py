@@ -1,0 +1,79 @@
+"""JSON labels for a search's names and values, which is all that the study sees of them."""
+
+import math
+from collections.abc import Hashable
+from typing import Any
+
+import numpy as np
+from sklearn.pipeline import Pipeline
+
+from tenfold import limits
+from tenfold.spec import Step
+from tenfold.wire import canonical
+from tenfold_ml.searches.setup import Knob
+
+_LONE_STEP = "estimator"
+_LONGEST = 200
+
+
+class Labels:
+    """Names a lone estimator's parameters as a pipeline's, which is what studies know."""
+
+    def __init__(self, estimator: Any) -> None:
+        self.knobs: dict[str, Knob] = {}
+        self._is_pipeline = isinstance(estimator, Pipeline) and bool(estimator.steps)
+        self._steps = list(estimator.steps) if self._is_pipeline else [(_LONE_STEP, estimator)]
+        self._known: dict[tuple[str, Hashable], tuple[Any, Any]] = {}
+
+    def name(self, name: str) -> str:
+        """A parameter's name in trials, where `model` is taken for the family's."""
+        label = (
+            {"model": "model_"}.get(name, name) if self._is_pipeline else f"{_LONE_STEP}__{name}"
+        )
+        if label not in self.knobs:
+            self.knobs[label] = Knob(name, {})
+        return label
+
+    def value(self, name: str, value: Any) -> Any:
+        """A number or a word stands for itself, and any other object has its `repr`."""
+        plain = value.item() if isinstance(value, np.number | np.bool_ | np.str_) else value
+        is_plain = _is_plain(plain)
+        identity = name, (type(value), repr(plain)) if is_plain else id(value)
+        if identity not in self._known:
+            values = self.knobs[self.name(name)].values
+            label = plain if is_plain else _shown(value)
+            if canonical(label) in values:
+                label = f"{_shown(value)} #{len(values)}"
+            values[canonical(label)] = value
+            self._known[identity] = label, value  # kept alive, so that no other object has its id
+        return self._known[identity][0]
+
+    def steps(self, settings: dict[str, Any]) -> tuple[tuple[str, type], ...]:
+        """The name and class of each step, for a candidate with these settings."""
+        chosen = settings if self._is_pipeline else {}
+        return tuple((name, type(chosen.get(name, step))) for name, step in self._steps)
+
+
+def described(steps: tuple[tuple[str, type], ...]) -> list[Step]:
+    """Steps as the dashboard shows them, and as jobs are bundled by."""
+
+    def path(kind: type) -> str:
+        if kind in (str, type(None)):
+            return "passthrough"
+        public = [part for part in kind.__module__.split(".") if not part.startswith("_")]
+        return ".".join([*public, kind.__name__])
+
+    return [Step.model_validate({"name": name, "class": path(kind)}) for name, kind in steps]
+
+
+def _is_plain(value: Any) -> bool:
+    if type(value) is str:
+        return len(value) <= _LONGEST and value.isprintable()
+    if type(value) is int:
+        return abs(value) <= limits.INTEGER
+    return value is None or type(value) is bool or (type(value) is float and math.isfinite(value))
+
+
+def _shown(value: Any) -> str:
+    text = getattr(value, "__qualname__", None) or repr(value)
+    return " ".join(str(text).split())[:_LONGEST].encode(errors="replace").decode()

@@ -1,0 +1,98 @@
+"""A search's own evaluator processes, forked from a parent that stays warm between searches."""
+
+import atexit
+import os
+import pickle
+import sys
+import threading
+import warnings
+from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
+from pathlib import Path
+from queue import SimpleQueue
+from typing import Self
+
+import cloudpickle
+import psutil
+
+from tenfold.errors import InvalidInput
+from tenfold.jobs import Unit, UnitResult
+from tenfold_worker.evaluation.searches.task import LiveResult, Opening, SearchTask
+from tenfold_worker.nursery import Nursery
+from tenfold_worker.sandbox import Sandbox
+
+_lock = threading.Lock()
+_nurseries: dict[int, Nursery] = {}
+"""By the id of the process that started it: a fork of the user's process starts its own."""
+
+
+def _nursery() -> Nursery:
+    with _lock:
+        if os.getpid() not in _nurseries:
+            _nurseries[os.getpid()] = Nursery((), psutil.virtual_memory().total)
+        return _nurseries[os.getpid()]
+
+
+@atexit.register
+def close_nursery() -> None:
+    """End the warm parent. It also ends by itself if this process is killed."""
+    with _lock:
+        if nursery := _nurseries.pop(os.getpid(), None):
+            nursery.close()
+
+
+class Processes:
+    """Runs jobs in fresh forks, so nothing of one search's objects or modules reaches the next."""
+
+    def __init__(self, count: int, objects: object) -> None:
+        self.count = count
+        try:
+            pickled = cloudpickle.dumps(objects)
+        except Exception as error:
+            raise InvalidInput(
+                f"The search cannot be passed to other processes ({error}). Set n_jobs=None."
+            ) from error
+        self._first = SearchTask(Opening(list(sys.path), str(Path.cwd()), pickled))
+        self._sandboxes = [Sandbox(_nursery()) for _ in range(count)]
+        self._idle: SimpleQueue[Sandbox] = SimpleQueue()
+        for sandbox in self._sandboxes:
+            self._idle.put(sandbox)
+        self._threads = ThreadPoolExecutor(count, "tenfold-search")
+        self._cancelled = threading.Event()
+        self._running: set[Future[list[UnitResult]]] = set()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._cancelled.set()
+        self._threads.shutdown(cancel_futures=True)
+        for sandbox in self._sandboxes:
+            sandbox.kill()
+
+    @property
+    def wants_jobs(self) -> bool:
+        """Whether no job is waiting for a process."""
+        return len(self._running) <= self.count
+
+    def submit(self, units: list[Unit]) -> None:
+        """Queue a job."""
+        self._running.add(self._threads.submit(self._run, units))
+
+    def collect(self) -> list[UnitResult]:
+        """The results of the next jobs to end. Their warnings and errors are raised here."""
+        done, self._running = wait(self._running, return_when=FIRST_COMPLETED)
+        results = [result for job in done for result in job.result()]
+        for result in results:
+            if isinstance(result, LiveResult) and result.raised:
+                raise pickle.loads(result.raised)
+            if isinstance(result, LiveResult) and result.warned:
+                for category, message in pickle.loads(result.warned):
+                    warnings.warn(message, category, stacklevel=1)
+        return results
+
+    def _run(self, units: list[Unit]) -> list[UnitResult]:
+        sandbox = self._idle.get()
+        try:
+            return list(sandbox.run(self._first, units, self._cancelled, again=SearchTask(None)))
+        finally:
+            self._idle.put(sandbox)

@@ -1,0 +1,103 @@
+"""Runs a search on a cluster, as a study that the dashboard shows like any other."""
+
+import secrets
+import tempfile
+import time
+import warnings
+from contextlib import suppress
+
+from tenfold import limits
+from tenfold.client import Client, Study
+from tenfold.errors import InvalidInput, TenfoldError, TooLarge
+from tenfold.studies import StudyInfo
+from tenfold_app.search_cv.findings import Deferred, Findings, marks_of
+from tenfold_app.search_cv.narration import Narrator
+from tenfold_app.search_cv.request import Request
+from tenfold_ml.pipelines import Unbuildable
+from tenfold_ml.searches.cargo import save_setup
+from tenfold_ml.searches.code import check_closed
+from tenfold_ml.searches.setup import Setup
+from tenfold_ml.searches.uploads import write_start
+from tenfold_ml.searches.values import CannotTravel
+
+_POLL_SECONDS = 5.0
+_NOTICE_SECONDS = 20.0
+"""Workers take a moment to start, so a notice is passed on only if it lasts."""
+
+
+def search_there(request: Request, url: str, narrator: Narrator) -> Findings:
+    """Each call is a new study, so that changed code on the workers never meets old results."""
+    _check_candidates(request)
+    with tempfile.TemporaryFile() as file:
+        write_start(f"search-{secrets.token_hex(6)}", request.spec, request.folds, file)
+        save_setup(request.setup, file)
+        if file.tell() > limits.UPLOAD_BYTES:
+            raise TooLarge(
+                f"The data and splits may have {limits.UPLOAD_BYTES // 2**20:,} MiB. Send a sample "
+                "of the rows, or leave out `url` to search on this machine."
+            )
+        with Client(url) as client:
+            study = client.submit_search(file)
+            try:
+                info = _follow(study, narrator)
+            except KeyboardInterrupt:
+                with suppress(TenfoldError), Client(url, patience=0) as brief:
+                    brief.get_study(study.name).cancel()
+                raise
+            return _findings(study, info, request.setup)
+
+
+def _check_candidates(request: Request) -> None:
+    """Try each value once, so that what the workers would refuse is refused here."""
+    setup = request.setup
+    try:
+        check_closed(setup.estimator)
+        for family, model in request.spec.models.items():
+            first = {
+                name: each.choices[0] if each.type == "categorical" else each.low
+                for name, each in model.space.items()
+            }
+            changes = [
+                {name: choice}
+                for name, each in model.space.items()
+                for choice in getattr(each, "choices", ())[1:]
+                if not isinstance(choice, int | float)
+            ]
+            for change in ({}, *changes):
+                check_closed(setup.build(setup.settings({"model": family} | first | change)))
+    except Unbuildable as error:
+        raise CannotTravel(f"{error} Or leave out `url` to search on this machine.") from None
+
+
+def _follow(study: Study, narrator: Narrator) -> StudyInfo:
+    """A pause is waited out: whoever paused the study may resume it."""
+    clear_at, told = time.monotonic(), None
+    while (info := study.info(wait=_POLL_SECONDS)).state in ("running", "paused"):
+        narrator.waiting(info)
+        notice = info.notice if info.state == "running" else "It is paused."
+        if notice is None:
+            clear_at = time.monotonic()
+        elif notice != told and time.monotonic() - clear_at > _NOTICE_SECONDS:
+            warnings.warn(f"The study {info.name} is waiting. {(told := notice)}", stacklevel=4)
+        if info.state == "paused":
+            time.sleep(_POLL_SECONDS)
+    return info
+
+
+def _findings(study: Study, info: StudyInfo, setup: Setup) -> Findings:
+    if info.state == "cancelled":
+        raise TenfoldError(f"The study {info.name} was cancelled.")
+    units, trials = study.units(), study.trials(order_by="number")
+    # A search in which no candidate has a score still has results to show, as in scikit-learn.
+    scoreless = bool(trials) and all(trial.state == "failed" for trial in trials)
+    if info.state == "failed" and (not scoreless or info.spec.outer_cv):
+        raise InvalidInput(f"The study {info.name} failed. {info.reason}")
+    for unit in units:
+        if unit.details is None and setup.error_score == "raise":
+            raise TenfoldError(unit.error)
+    return Findings(
+        trials=[trial.params for trial in trials],
+        marks={(u.key.trial, u.key.fold): marks_of(u.details, u.error) for u in units},
+        estimate=Deferred(study.result().estimate),
+        study=info.name,
+    )

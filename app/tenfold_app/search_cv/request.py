@@ -1,0 +1,155 @@
+"""From a SearchCV's arguments and the data to all that its study needs."""
+
+from dataclasses import dataclass
+from numbers import Integral, Real
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+from sklearn import get_config
+from sklearn.base import clone, is_classifier, is_regressor
+from sklearn.model_selection import TimeSeriesSplit
+from sklearn.utils import indexable
+
+from tenfold import limits
+from tenfold.errors import InvalidInput
+from tenfold.searches import SearchSpec
+from tenfold.wire import parse
+from tenfold_app.search_cv.candidates import Candidates, choose_candidates
+from tenfold_app.search_cv.routing import has_several, route, scorings_of
+from tenfold_app.search_cv.splitting import draw_splits, repeats_of
+from tenfold_ml.folds import FoldSet, Rows
+from tenfold_ml.metrics import METRICS, OWN_METRIC
+from tenfold_ml.problem import MOST_CLASSES
+from tenfold_ml.searches.setup import Setup, has_usual_score, length, plain_target
+
+if TYPE_CHECKING:
+    from tenfold_app.search_cv.estimator import SearchCV
+
+
+@dataclass(frozen=True)
+class Request:
+    """One call of `fit`."""
+
+    spec: SearchSpec
+    setup: Setup
+    folds: FoldSet
+    candidates: Candidates
+
+
+def make_request(search: "SearchCV", X: Any, y: Any, params: dict[str, Any]) -> Request:
+    """InvalidInput or scikit-learn's own error, before any fit, if the search cannot run."""
+    _check_arguments(search)
+    estimator = clone(search.estimator)
+    scorings = scorings_of(estimator, search.scoring)
+    if has_several(search.scoring):
+        check_refit(search.refit, list(scorings))
+    if length(X) is None:
+        raise InvalidInput(f"X: expected an array, a table or a list of rows, got {X!r:.80}")
+    X, y = indexable(X, y)
+    routed, candidates = route(search, scorings, params), _candidates(search, estimator)
+    loops = search.cv, search.outer_cv
+    folds = draw_splits(X, y, loops, routed.split, is_classifier(estimator))
+    setup = Setup(
+        estimator=estimator,
+        knobs=candidates.labels.knobs,
+        X=X,
+        y=y,
+        scoring=scorings,
+        main=search.refit if isinstance(search.refit, str) else None,
+        fit_params=routed.fit,
+        score_params=routed.score,
+        groups=_codes(routed.split["cv"].get("groups"), length(X)),
+        ordered=isinstance(search.cv, TimeSeriesSplit),
+        error_score=search.error_score
+        if search.error_score == "raise"
+        else float(search.error_score),
+        score_training=bool(search.return_train_score),
+        config=get_config(),
+    )
+    fields = {
+        "models": candidates.models,
+        "listed": candidates.listed,
+        "sampler": candidates.sampler,
+        "pruner": search.pruner or ("hyperband" if candidates.sampler.type == "bohb" else "none"),
+        "budget": {"trials": candidates.trials},
+        "seed": candidates.seed,
+        "rows": length(X),
+        "repeats": min(repeats_of(folds), limits.FOLDS),
+    }
+    return Request(parse(SearchSpec, fields | _measure(setup)), setup, folds, candidates)
+
+
+def check_refit(refit: Any, names: list[str]) -> None:
+    """With several scores, `refit` must say which one counts."""
+    if not (refit is False or callable(refit) or (isinstance(refit, str) and refit in names)):
+        raise InvalidInput(
+            f"refit: with several scores, name the one to choose by ({', '.join(names)}), or give "
+            f"a function of cv_results_, or False. Got {refit!r}."
+        )
+
+
+def _check_arguments(search: "SearchCV") -> None:
+    def is_count(value: Any, least: int) -> bool:
+        return isinstance(value, Integral) and int(value) >= least
+
+    refit, jobs, fallback = search.refit, search.n_jobs, search.error_score
+    rules = {
+        "estimator": (hasattr(search.estimator, "fit"), "an estimator, which has `fit`"),
+        "n_iter": (search.n_iter is None or is_count(search.n_iter, 1), "a whole number from 1"),
+        "n_jobs": (jobs is None or (isinstance(jobs, Integral) and jobs), "None, or not 0"),
+        "refit": (isinstance(refit, bool | np.bool_ | str) or callable(refit), "True or False"),
+        "verbose": (is_count(search.verbose, 0), "a whole number from 0"),
+        "error_score": (fallback == "raise" or isinstance(fallback, Real), "a number or 'raise'"),
+        "url": (search.url is None or isinstance(search.url, str), "text such as http://HOST:PORT"),
+    }
+    for name, (holds, expected) in rules.items():
+        if not holds:
+            raise InvalidInput(f"{name}: expected {expected}, got {getattr(search, name)!r:.80}")
+
+
+def _candidates(search: "SearchCV", estimator: Any) -> Candidates:
+    grid, sampler = search.param_grid, search.sampler
+    if (grid is None) == (search.param_distributions is None):
+        raise InvalidInput("Give either param_grid or param_distributions.")
+    if grid is None:
+        grid, sampler = search.param_distributions, sampler or "random"
+    n_iter = None if search.n_iter is None else int(search.n_iter)
+    return choose_candidates(estimator, grid, sampler, n_iter, search.random_state)
+
+
+def _codes(groups: Any, rows: int | None) -> Rows | None:
+    if length(groups) != rows or (flat := plain_target(groups)) is None:
+        return None
+    return pd.factorize(flat, use_na_sentinel=False)[0]
+
+
+def _measure(setup: Setup) -> dict[str, Any]:
+    """The task, and the named metric that the main scorer is, which lets rows be resampled."""
+    unknown = {"metric": OWN_METRIC}
+    target, estimator = plain_target(setup.y), setup.estimator
+    if target is None:
+        return unknown
+    if is_regressor(estimator) and target.dtype.kind in "iuf":
+        task, classes, usual = "regression", [], "r2"
+    elif is_classifier(estimator) and (classes := _classes(target)):
+        task, usual = "binary" if len(classes) == 2 else "multiclass", "accuracy"
+    else:
+        return unknown
+    scoring = setup.scoring[setup.main_scorer]
+    metric = usual if scoring is None and has_usual_score(estimator) else scoring
+    if not isinstance(metric, str) or metric not in METRICS or task not in METRICS[metric].tasks:
+        return unknown
+    return {"task": task, "classes": classes, "metric": metric}
+
+
+def _classes(target: Any) -> list[Any]:
+    """The sorted labels, if scikit-learn takes them for classes and JSON can hold them."""
+    labels = pd.unique(target).tolist()
+    if not 2 <= len(labels) <= MOST_CLASSES:
+        return []
+    kinds = set(map(type, labels))
+    whole = kinds == {float} and all(label.is_integer() for label in labels)
+    # scikit-learn refuses numbers that are held as objects.
+    plain = whole or kinds in ({int}, {bool}) if target.dtype != object else False
+    return sorted(labels) if plain or kinds == {str} else []

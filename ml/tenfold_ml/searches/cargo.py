@@ -1,0 +1,74 @@
+"""A Setup as a file for a cluster's workers. It holds data and import paths, and no pickle."""
+
+from collections.abc import Sequence
+from numbers import Real
+from pathlib import Path
+from typing import IO, Any
+
+import numpy as np
+
+from tenfold_ml.pipelines import Unbuildable
+from tenfold_ml.searches import code
+from tenfold_ml.searches.setup import Knob, Setup, length
+from tenfold_ml.searches.values import CannotTravel, Reader, Writer
+
+_CONFIG = ("assume_finite", "transform_output", "sparse_interface")
+"""Of scikit-learn's configuration, what changes results and harms no worker."""
+_AS_THEY_ARE = (
+    *("estimator", "X", "y", "scoring", "main", "fit_params", "score_params"),
+    *("groups", "ordered", "error_score", "score_training"),
+)
+
+
+def save_setup(setup: Setup, file: IO[bytes]) -> None:
+    """Write it, or raise CannotTravel, which names the part and the way out."""
+    if setup.config.get("enable_metadata_routing") and (setup.fit_params or _scored_with(setup)):
+        raise CannotTravel(
+            "Metadata requests cannot be sent to a cluster. Switch metadata routing off and pass "
+            "sample_weight or step__sample_weight, or leave out `url` to search on this machine."
+        )
+    _check_params(setup)
+    writer = Writer(code.encode)
+    document = {name: writer.encode(getattr(setup, name), name) for name in _AS_THEY_ARE}
+    document["config"] = {name: setup.config[name] for name in _CONFIG if name in setup.config}
+    document["knobs"] = {
+        label: [knob.name, writer.encode(knob.values, f"param_grid[{knob.name!r}]")]
+        for label, knob in setup.knobs.items()
+    }
+    writer.save(document, file)
+
+
+def load_setup(path: Path, allow: Sequence[str]) -> Setup:
+    """What `save_setup` wrote. Each estimator built from it must still pass `check_closed`."""
+    try:
+        reader = Reader(path, code.Decoder(tuple(allow)))
+        document = reader.document
+        setup = Setup(
+            knobs={
+                label: Knob(name, reader.decode(values))
+                for label, (name, values) in document["knobs"].items()
+            },
+            config={name: value for name, value in document["config"].items() if name in _CONFIG},
+            **{name: reader.decode(document[name]) for name in _AS_THEY_ARE},
+        )
+        _check_params(setup)
+    except Unbuildable:
+        raise
+    except Exception as error:  # The file came from the network, and may hold anything.
+        raise Unbuildable(f"The search cannot be read: {type(error).__name__}: {error}") from None
+    return setup
+
+
+def _scored_with(setup: Setup) -> dict[str, Any]:
+    return {name: value for each in setup.score_params.values() for name, value in each.items()}
+
+
+def _check_params(setup: Setup) -> None:
+    """Some estimators' `fit` takes the name of a file to load, so only numbers are passed on."""
+    for name, value in (*setup.fit_params.items(), *_scored_with(setup).items()):
+        by_row = length(value) == length(setup.X) and np.asarray(value).dtype.kind in "biuf"
+        if not (by_row or value is None or isinstance(value, Real)):
+            raise CannotTravel(
+                f"{name}: on a cluster, a parameter of `fit` is a number, or numbers for each "
+                "row. Leave it out, or leave out `url` to search on this machine."
+            )

@@ -1,0 +1,30 @@
+"""A SearchCV's estimate, from predictions where they were kept and else from the folds' scores."""
+
+from tenfold.jobs import Evidence
+from tenfold.plan import Plan
+from tenfold.result import Estimate
+from tenfold_ml import answer
+from tenfold_ml.folds import FoldSet
+from tenfold_ml.metrics import OWN_METRIC
+from tenfold_ml.problem import Problem
+
+_BY_FOLDS = (
+    "This rests on the folds' scores alone, because the scorer is not one of the named metrics or "
+    "some fits failed. With few folds it is rough."
+)
+
+
+def estimate(plan: Plan, problem: Problem, folds: FoldSet, evidence: Evidence) -> Estimate:
+    """InvalidInput if the folds are too few to give one."""
+    scored = [unit for unit in evidence.units if unit.score is not None]
+    if all(unit.predictions is not None for unit in scored):
+        return answer.estimate(plan, problem, folds, evidence)
+    bare = [unit.model_copy(update={"predictions": None}) for unit in evidence.units]
+    found = answer.estimate(
+        plan.model_copy(update={"metric": OWN_METRIC}),
+        problem,
+        folds,
+        evidence.model_copy(update={"units": bare}),
+    )
+    found.notes.append(_BY_FOLDS)
+    return found

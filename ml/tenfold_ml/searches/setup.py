@@ -1,0 +1,142 @@
+"""The live objects that a SearchCV's units are evaluated with."""
+
+from dataclasses import dataclass, field
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
+from sklearn.base import ClassifierMixin, RegressorMixin, clone
+from sklearn.dummy import DummyClassifier, DummyRegressor
+from sklearn.neighbors import KNeighborsClassifier
+from sklearn.pipeline import Pipeline
+from sklearn.utils import _safe_indexing  # public in spite of its name: see the API reference
+
+from tenfold.plan import Plan
+from tenfold.wire import Params, canonical
+from tenfold_ml.folds import Rows
+from tenfold_ml.problem import Problem
+
+WEIGHT = "sample_weight"
+
+_USUAL_SCORES = [
+    kind.score
+    for kind in (
+        ClassifierMixin,
+        RegressorMixin,
+        KNeighborsClassifier,
+        DummyClassifier,
+        DummyRegressor,
+    )
+]
+
+
+class Knob(NamedTuple):
+    """What one of a trial's parameters stands for."""
+
+    name: str
+    """As `set_params` takes it."""
+    values: dict[str, Any]
+    """By the canonical text of their labels. Any other label is its own value."""
+
+
+@dataclass(frozen=True, eq=False)
+class Setup:
+    """Everything but the folds. A trial's JSON parameters are labels for the objects here."""
+
+    estimator: Any
+    knobs: dict[str, Knob]
+    X: Any
+    y: Any
+    scoring: dict[str, Any]
+    """By name: a scorer, a scorer's name, or None for the estimator's own `score`."""
+    main: str | None = None
+    """The score that candidates are chosen by; by default the first."""
+    fit_params: dict[str, Any] = field(default_factory=dict)
+    score_params: dict[str, dict[str, Any]] = field(default_factory=dict)
+    """By the scorer's name."""
+    groups: NDArray[np.intp] | None = None
+    ordered: bool = False
+    """The rows are in time order."""
+    error_score: float | Literal["raise"] = np.nan
+    score_training: bool = False
+    config: dict[str, Any] = field(default_factory=dict)
+    """scikit-learn's configuration where the search was started."""
+
+    @property
+    def main_scorer(self) -> str:
+        """The name of the scorer that gives the main score."""
+        return self.main if self.main in self.scoring and self.main else next(iter(self.scoring))
+
+    def settings(self, params: Params) -> dict[str, Any]:
+        """A trial's parameters as the user wrote them."""
+        chosen = ((self.knobs[name], label) for name, label in params.items() if name != "model")
+        return {knob.name: knob.values.get(canonical(label), label) for knob, label in chosen}
+
+    def build(self, settings: dict[str, Any]) -> Any:
+        """An unfitted estimator that has no part in common with the user's."""
+        return clone(self.estimator).set_params(**clone(settings, safe=False))
+
+    def of_rows(self, params: dict[str, Any], rows: Rows) -> dict[str, Any]:
+        """Keyword arguments, with those that have an entry for each row cut down to these rows."""
+        count = length(self.X)
+        return {
+            name: take_rows(value, rows) if length(value) == count else value
+            for name, value in params.items()
+        }
+
+    def problem(self, plan: Plan) -> Problem:
+        """As shortcuts and estimates need it. Without a plain target, `y` is only a filler."""
+        target = plain_target(self.y)
+        weights = self.score_params.get(self.main_scorer, {}).get(WEIGHT)
+        return Problem(
+            X=self.X,
+            y=np.zeros(plan.rows) if target is None else target,
+            task=plan.task,
+            classes=plan.classes,
+            positive=plan.positive,
+            groups=self.groups,
+            time=np.arange(plan.rows) if self.ordered else None,
+            weights=np.asarray(weights, float) if length(weights) == plan.rows else None,
+        )
+
+
+def length(values: Any) -> int | None:
+    """How many rows there are, if this is something with rows."""
+    if isinstance(values, str | bytes | dict) or hasattr(values, "fit"):
+        return None
+    if (shape := getattr(values, "shape", None)) is not None:
+        return int(shape[0]) if len(shape) else None
+    if hasattr(values, "__len__"):
+        return len(values)
+    return len(np.asarray(values)) if hasattr(values, "__array__") else None
+
+
+def take_rows(values: Any, rows: Rows) -> Any:
+    """These rows, in the kind of container that scikit-learn would give."""
+    if type(values) is np.ndarray:
+        return values[rows]
+    if sparse.issparse(values):
+        return values.tocsr()[rows]
+    return _safe_indexing(values if hasattr(values, "__getitem__") else np.asarray(values), rows)
+
+
+def plain_target(y: Any) -> NDArray[Any] | None:
+    """`y` as an array, if it has one number or label for each row."""
+    if y is None or sparse.issparse(y) or len(getattr(y, "shape", (0,))) != 1:
+        return None
+    if isinstance(y, list | tuple) and not all(map(np.isscalar, y)):
+        return None
+    return np.asarray(y)
+
+
+def last_step(estimator: Any) -> Any:
+    """The part of an estimator that predicts."""
+    while type(estimator) is Pipeline and estimator.steps:
+        estimator = estimator.steps[-1][1]
+    return estimator
+
+
+def has_usual_score(estimator: Any) -> bool:
+    """Whether its `score` is accuracy or R² of what `predict` gives."""
+    return getattr(type(last_step(estimator)), "score", None) in _USUAL_SCORES

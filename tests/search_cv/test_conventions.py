@@ -1,0 +1,75 @@
+"""SearchCV as an estimator among scikit-learn's others."""
+
+import copy
+import pickle
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from sklearn.base import clone, is_classifier
+from sklearn.exceptions import NotFittedError
+from sklearn.linear_model import LogisticRegression, Ridge
+from sklearn.model_selection import GridSearchCV, cross_val_score
+from sklearn.svm import SVC
+from sklearn.utils.estimator_checks import check_estimator
+
+from tenfold import SearchCV
+from tests.search_cv.comparing import amounts, classes
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("error_score", [np.nan, "raise"])
+@pytest.mark.parametrize(
+    ("estimator", "grid"), [(Ridge(), {"alpha": [0.1, 1]}), (LogisticRegression(), {"C": [0.1, 1]})]
+)
+def test_it_passes_the_estimator_checks(estimator, grid, error_score):
+    search = SearchCV(estimator, grid, cv=2, error_score=error_score)
+    outcomes = check_estimator(search, on_fail=None, on_skip=None)
+    failed = {
+        each["check_name"]: each["exception"] for each in outcomes if each["status"] == "failed"
+    }
+    assert not failed
+    assert sum(each["status"] == "passed" for each in outcomes) > 40
+
+
+def test_copies_keep_the_results_and_neither_the_data_nor_a_token(monkeypatch):
+    monkeypatch.setenv("TENFOLD_TOKEN", "a-secret-token")
+    X, y = amounts(rows=500)
+    search = SearchCV(Ridge(), {"alpha": [1, 100]}).fit(X, y)
+    pickled = pickle.dumps(search)
+    assert b"a-secret-token" not in pickled
+    assert y[:4].tobytes() not in pickled
+    for other in (pickle.loads(pickled), copy.deepcopy(search)):
+        np.testing.assert_array_equal(other.predict(X), search.predict(X))
+        assert other.estimate_ == search.estimate_
+    assert not hasattr(clone(search), "estimate_")
+
+
+def test_it_nests_in_cross_val_score():
+    X, y = classes()
+    options = {"estimator": SVC(), "param_grid": {"C": [0.01, 1, 100]}, "cv": 2}
+    assert is_classifier(SearchCV(**options))
+    ours, theirs = (
+        cross_val_score(kind(**options), X, y, cv=3, scoring="roc_auc")
+        for kind in (SearchCV, GridSearchCV)
+    )
+    np.testing.assert_array_equal(ours, theirs)
+
+
+def test_it_has_the_methods_of_its_estimator_and_nothing_of_an_earlier_fit():
+    search = SearchCV(SVC(), {"C": [1]}, cv=2)
+    assert hasattr(search, "decision_function")
+    assert not hasattr(search, "predict_proba")
+    with pytest.raises(NotFittedError):
+        search.predict([[0]])
+    assert "SVC" in search.fit(*classes())._repr_html_()
+    search.set_params(refit=False).fit(*classes())
+    assert not hasattr(search, "best_estimator_")
+    assert not hasattr(search, "predict")
+
+
+def test_importing_tenfold_does_not_load_it():
+    code = "import sys, tenfold; assert 'SearchCV' in dir(tenfold); print(*sys.modules)"
+    loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, check=True).stdout
+    assert not {b"sklearn", b"tenfold_app"} & set(loaded.split())
