@@ -5,8 +5,9 @@ from tests.support.api import TOKEN, served
 
 
 @pytest.fixture(scope="module")
-def _module_client():
-    with served() as api, Client(api.url, TOKEN) as client:
+def _module_client(tmp_path_factory):
+    database = f"sqlite:///{tmp_path_factory.mktemp('server')}/tenfold.db"
+    with served(database) as api, Client(api.url, TOKEN) as client:
         yield client
 
 

@@ -5,8 +5,9 @@ from tests.support.api import TOKEN, UNIT_SPACE, served
 
 
 @pytest.fixture(scope="module")
-def api():
-    with served() as api:
+def api(tmp_path_factory):
+    database = f"sqlite:///{tmp_path_factory.mktemp('server')}/tenfold.db"
+    with served(database) as api:
         yield api
 
 
