@@ -129,7 +129,7 @@ def soak(faults: int, seed: int, folder: Path, note: Callable[[str], object]) ->
             saboteur.faults[fault]()
             outcome.faults[fault] += 1
             since = len(cluster.relay.acknowledged)
-            wait_for(lambda since=since: goes_on(since), f"a result after {fault}", pause=0.3)
+            wait_for(lambda since=since: goes_on(since), f"a result after {fault}", 300, pause=0.3)
         for study in list(running):
             check(study)
 
