@@ -141,12 +141,15 @@ def test_controls_work_from_the_keyboard_for_the_owner_alone(api, open_tab):
         page = open_tab(api.url).sign_in(other, f"/studies/{name}")
         expect(page.get_by_role("heading", name=name)).to_be_visible()
         expect(page.locator(".heading button")).to_have_count(0)
+        page.close()
 
     page = open_tab(api.url).sign_in(token, f"/studies/{name}")
     state = page.locator(".title .badge")
-    page.get_by_role("button", name="Pause").press("Enter")
+    with page.expect_request_finished(lambda request: request.method == "POST"):
+        page.get_by_role("button", name="Pause").press("Enter")
     expect(state).to_have_text("Paused")
-    page.keyboard.press("Enter")
+    with page.expect_request_finished(lambda request: request.method == "POST"):
+        page.keyboard.press("Enter")
     expect(state).to_have_text("Running")
     for key in ("Tab", "Enter", "ControlOrMeta+a", "9", "Enter"):
         page.keyboard.press(key)

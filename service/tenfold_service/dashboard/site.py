@@ -1,7 +1,7 @@
 """Puts the dashboard into the application."""
 
 from collections.abc import Awaitable, Callable
-from typing import Any
+from typing import cast
 
 from fastapi import FastAPI, Request, Response
 from fastapi.staticfiles import StaticFiles
@@ -30,8 +30,7 @@ def add_dashboard(app: FastAPI) -> None:
     """Add the pages to an application whose error handlers are in place."""
     for router in (pages.router, signing_in.router, _router):
         app.include_router(router)
-    as_problem: Callable[[Request, Any], Awaitable[Response]]
-    as_problem = app.exception_handlers[HTTPException]
+    as_problem = cast(Callable[..., Awaitable[Response]], app.exception_handlers[HTTPException])
 
     @app.exception_handler(404)
     async def unknown_address(request: Request, error: HTTPException) -> Response:

@@ -58,11 +58,11 @@ function isCoarse(axis, trials) {
   return !!axis.choices || (count <= MOST_CELLS_A_SIDE && count * 2 <= trials.length);
 }
 
-/** The worst tenth share one colour, so that they do not use up the scale. */
+/** The worst fifth share one colour, so that they do not use up the scale. */
 export function colorRange(values, maximizes) {
   const [low, high] = extent(values);
-  const zmin = maximizes ? quantile(values, 0.1) : low;
-  const zmax = maximizes ? high : quantile(values, 0.9);
+  const zmin = maximizes ? quantile(values, 0.2) : low;
+  const zmax = maximizes ? high : quantile(values, 0.8);
   return zmin < zmax ? { zmin, zmax } : {};
 }
 

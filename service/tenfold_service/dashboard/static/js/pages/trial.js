@@ -32,7 +32,8 @@ async function fitAndDownload() {
 }
 
 function modelButton() {
-  if (!study.plan || trial.search || trial.state !== "complete" || !mayChange(study)) return null;
+  const hasModels = study.plan && !study.plan.search_cv;
+  if (!hasModels || trial.search || trial.state !== "complete" || !mayChange(study)) return null;
   const text = fitting.isBusy ? "Waiting for a worker to fit it…" : "Fit on all rows and download";
   return h(
     "div",

@@ -92,6 +92,7 @@ function chosenModel(page) {
       settings(format.settingsOf(pick.params)),
       isFinal &&
         isMember &&
+        !study.plan.search_cv &&
         h("a", { class: "button primary", href, download: true }, "Download the model"),
     ],
     scores(page),
@@ -146,11 +147,13 @@ function simplest(page) {
   );
 }
 
-function checks({ result, pick }) {
+function checks({ study, result, pick }) {
   const { findings, baseline, diagnosis, agreement, edges } = result;
   const items = [
     ...findings.map((finding) => [false, finding.message]),
-    !findings.length && [true, "The checks of the data found nothing suspect."],
+    // The data of a SearchCV is not checked.
+    !findings.length &&
+      !study.plan.search_cv && [true, "The checks of the data found nothing suspect."],
     baseline && [baseline.beaten, baseline.message],
     diagnosis && [diagnosis.verdict === "balanced", diagnosis.message],
     agreement && [agreement.same_family * 2 > agreement.folds, agreement.message],
@@ -163,6 +166,7 @@ function checks({ result, pick }) {
       h("span", { class: "mark", role: "img", "aria-label": isFine ? "Fine" : "Warning" }),
       h("span", null, message),
     );
+  if (!items.length) return null;
   items.sort(([a], [b]) => a - b);
   return card({ title: "Checks", wide: !pick }, h("ul", { class: "checks" }, items.map(item)));
 }

@@ -44,7 +44,7 @@ export function fitsSaved({ study, result, splits }) {
   const fitted = (curve) => curve.points.filter((point) => point.training !== null).length;
   const forCurves = result.curves.reduce((sum, curve) => sum + fitted(curve) * curve.folds, 0);
   const tried = study.counts.complete + study.counts.pruned + study.counts.failed;
-  const toFinish = (picture.outer?.count ?? 0) + 1;
+  const toFinish = (picture.outer?.count ?? 0) + (study.plan.search_cv ? 0 : 1);
   const plain = tried * picture.inner_splits + forCurves + toFinish;
   const most = Math.max(plain, result.fits);
   const spared = Math.max(0, plain - result.fits);

@@ -42,6 +42,11 @@ function withCode(text) {
 }
 
 function dataFacts(plan) {
+  if (plan.search_cv)
+    return [
+      ["Rows", whole(plan.rows)],
+      ["Splits", whole(plan.units[0])],
+    ];
   const splitter = (cv) =>
     cv &&
     [cv.type, cv.folds && plural(cv.folds, "fold"), cv.repeats > 1 && `${cv.repeats} times`]

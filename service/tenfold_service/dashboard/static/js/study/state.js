@@ -69,10 +69,11 @@ export class StudyState {
 
   visitTrial(number, search) {
     if (!saved) return location.assign(this.trialAddress(number, search));
-    const held = saved.replies[`${this.path}/sample?search=${search}`]?.trials;
-    const curves = saved.replies[`${this.path}/curves?search=${search}`]?.curves;
-    const trial = held?.find((each) => each.number === number);
-    this.openTrial = trial && { trial, curves: curves.filter((each) => each.number === number) };
+    const held = saved.replies[`${this.path}/sample?search=${search}`].trials;
+    const { curves } = saved.replies[`${this.path}/curves?search=${search}`];
+    const trial = held.find((each) => each.number === number);
+    const own = curves.filter((curve) => curve.number === number && curve.steps.length);
+    this.openTrial = trial && { trial, curves: own };
     redraw();
   }
 
