@@ -13,7 +13,7 @@ const CONFIG = {
 };
 
 const charts = new Map();
-let isDrawing = false;
+let drawing = null;
 let isDragging = false;
 
 /**
@@ -65,9 +65,14 @@ function nextStale() {
   );
 }
 
-async function drawStale() {
-  if (isDrawing) return;
-  isDrawing = true;
+/** Settles once no chart awaits drawing. */
+export const allDrawn = () => drawing;
+
+function drawStale() {
+  drawing ??= drawInTurn();
+}
+
+async function drawInTurn() {
   try {
     await loadPlotly();
     while (!isDragging) {
@@ -78,7 +83,7 @@ async function drawStale() {
       await draw(...next);
     }
   } finally {
-    isDrawing = false;
+    drawing = null;
   }
 }
 

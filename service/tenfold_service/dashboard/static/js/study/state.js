@@ -3,6 +3,7 @@
 import { address, ApiError, get, saved, studyPath } from "../core/api.js";
 import { redraw } from "../core/dom.js";
 import { keepUp, pauseFor } from "../core/live.js";
+import { allDrawn } from "../plot/chart.js";
 import { Feed } from "./feed.js";
 import { TrialList } from "./trial-list.js";
 
@@ -125,6 +126,7 @@ export class StudyState {
     const growth = this.study.state === "running" ? IMPORTANCES_GROWTH : 1;
     if (this.importancesBasis !== null && complete <= this.importancesBasis * growth) return;
     if (this.final.stride > 1 && !this.importancesInView && !saved) return;
+    if (!this.importancesInView) await allDrawn();
     this.importances = complete ? (await get(`${this.path}/importances`)).importances : {};
     this.importancesBasis = complete;
   }
