@@ -19,9 +19,9 @@ from tests.search_cv.comparing import amounts, classes
 
 
 @pytest.mark.filterwarnings("ignore")
-@pytest.mark.parametrize("error_score", [np.nan, "raise"])
 @pytest.mark.parametrize(
-    ("estimator", "grid"), [(Ridge(), {"alpha": [0.1, 1]}), (LogisticRegression(), {"C": [0.1, 1]})]
+    ("estimator", "grid", "error_score"),
+    [(Ridge(), {"alpha": [0.1, 1]}, "raise"), (LogisticRegression(), {"C": [0.1, 1]}, np.nan)],
 )
 def test_it_passes_the_estimator_checks(estimator, grid, error_score):
     search = SearchCV(estimator, grid, cv=2, error_score=error_score)

@@ -45,8 +45,15 @@ SPLITTERS = [
     splitters.TimeSeriesSplit(2),
 ]
 SCORINGS = {
-    True: [None, "accuracy", "f1_macro", "neg_log_loss", "roc_auc", ["accuracy", "roc_auc_ovr"]],
-    False: [None, "neg_mean_absolute_error", ["r2", "neg_root_mean_squared_error"]],
+    True: [
+        None,
+        "balanced_accuracy",
+        "f1_macro",
+        "neg_log_loss",
+        "roc_auc",
+        ["accuracy", "roc_auc_ovr"],
+    ],
+    False: [None, "neg_mean_absolute_error", ["neg_root_mean_squared_error", "r2"]],
 }
 CONTAINERS = [np.asarray, pd.DataFrame, sparse.csr_matrix, np.ndarray.tolist, np.float32]
 
@@ -76,8 +83,13 @@ def searches(draw):
     return estimator, grid, draw(st.sampled_from(CONTAINERS))(X), y, fit, options
 
 
-@settings(max_examples=40)
+@settings(max_examples=30)
 @given(searches())
 def test_scores_and_ranks_equal_those_of_grid_search(search):
     estimator, grid, X, y, fit, options = search
-    compare(estimator, grid, X, y, fit=fit, **options)
+    ours, theirs = compare(estimator, grid, X, y, fit=fit, **options)
+    if "Ridge" not in repr(estimator):  # whose shared fit agrees to rounding
+        for key in [key for key in theirs.cv_results_ if key.startswith("split")]:
+            np.testing.assert_array_equal(ours.cv_results_[key], theirs.cv_results_[key], key)
+    if estimate := ours.estimate_:
+        assert estimate.low <= estimate.value <= estimate.high

@@ -124,7 +124,8 @@ class SearchCV(Delegating):
         # All at once, so that a search is never left with parts of two fits.
         for name in [name for name in vars(self) if name.endswith("_") and name[0] != "_"]:
             delattr(self, name)
-        vars(self).update(fitted)
+        for name, value in fitted.items():
+            setattr(self, name, value)
         self._estimate = findings.estimate, _NOT_THE_PICK.format(main) * callable(self.refit)
         return self
 

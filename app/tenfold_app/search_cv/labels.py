@@ -1,7 +1,6 @@
 """JSON labels for a search's names and values, which is all that the study sees of them."""
 
 import math
-from collections.abc import Hashable
 from typing import Any
 
 import numpy as np
@@ -23,7 +22,7 @@ class Labels:
         self.knobs: dict[str, Knob] = {}
         self._is_pipeline = isinstance(estimator, Pipeline) and bool(estimator.steps)
         self._steps = list(estimator.steps) if self._is_pipeline else [(_LONE_STEP, estimator)]
-        self._known: dict[tuple[str, Hashable], tuple[Any, Any]] = {}
+        self._known: dict[object, tuple[Any, Any]] = {}
 
     def name(self, name: str) -> str:
         """A parameter's name in trials, where `model` is taken for the family's."""

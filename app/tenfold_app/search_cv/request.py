@@ -1,5 +1,6 @@
 """From a SearchCV's arguments and the data to all that its study needs."""
 
+import inspect
 from dataclasses import dataclass
 from numbers import Integral, Real
 from typing import TYPE_CHECKING, Any
@@ -46,6 +47,10 @@ def make_request(search: "SearchCV", X: Any, y: Any, params: dict[str, Any]) -> 
         check_refit(search.refit, list(scorings))
     if length(X) is None:
         raise InvalidInput(f"X: expected an array, a table or a list of rows, got {X!r:.80}")
+    target = inspect.signature(estimator.fit).parameters.get("y")
+    if y is None and target and target.default is target.empty:
+        name = type(estimator).__name__
+        raise InvalidInput(f"{name} requires y to be passed, but the target y is None.")
     X, y = indexable(X, y)
     routed, candidates = route(search, scorings, params), _candidates(search, estimator)
     loops = search.cv, search.outer_cv
@@ -130,13 +135,16 @@ def _measure(setup: Setup) -> dict[str, Any]:
     target, estimator = plain_target(setup.y), setup.estimator
     if target is None:
         return unknown
-    if is_regressor(estimator) and target.dtype.kind in "iuf":
+    scoring = setup.scoring[setup.main_scorer]
+    named = METRICS.get(scoring) if isinstance(scoring, str) else None
+    # A pipeline whose last step is only a placeholder is of neither kind, so the metric decides.
+    regresses = "regression" in named.tasks if named else is_regressor(estimator)
+    if regresses and target.dtype.kind in "iuf":
         task, classes, usual = "regression", [], "r2"
-    elif is_classifier(estimator) and (classes := _classes(target)):
+    elif not regresses and (named or is_classifier(estimator)) and (classes := _classes(target)):
         task, usual = "binary" if len(classes) == 2 else "multiclass", "accuracy"
     else:
         return unknown
-    scoring = setup.scoring[setup.main_scorer]
     metric = usual if scoring is None and has_usual_score(estimator) else scoring
     if not isinstance(metric, str) or metric not in METRICS or task not in METRICS[metric].tasks:
         return unknown

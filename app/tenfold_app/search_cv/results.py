@@ -82,7 +82,7 @@ def _parameter_columns(settings: list[dict[str, Any]]) -> Iterator[tuple[str, An
         dtype = np.dtype(object)
         if all(isinstance(value, int | float | np.number | np.bool_) for value in values.values()):
             dtype = np.array(list(values.values())).dtype
-        column = np.ma.masked_all(len(settings), dtype)
+        column = np.ma.MaskedArray(np.empty(len(settings), dtype), mask=True)
         for row, value in values.items():
             column[row] = value
         yield f"param_{name}", column

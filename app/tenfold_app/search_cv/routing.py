@@ -51,10 +51,10 @@ def route(search: Any, scorings: dict[str, Any], params: dict[str, Any]) -> Rout
     """As scikit-learn's searches do, with metadata routing on or off."""
     if get_config()["enable_metadata_routing"]:
         return _as_requested(search, scorings, params)
-    fit = dict(params)
+    fit = {name: value for name, value in params.items() if name != WEIGHT or value is not None}
     groups = {"groups": fit.pop("groups", None)}
     score: dict[str, dict[str, Any]] = {}
-    for name, scoring in scorings.items() if fit.get(WEIGHT) is not None else ():
+    for name, scoring in scorings.items() if WEIGHT in fit else ():
         if _takes_weights(search.estimator, scoring):
             score[name] = {WEIGHT: fit[WEIGHT]}
         else:

@@ -61,7 +61,7 @@ def encode(writer: Writer, value: Any, where: str) -> Any:
 
 
 def _estimator(writer: Writer, estimator: Any, where: str) -> list[Any]:
-    kind = type(estimator)
+    kind: Any = type(estimator)
     path, given = _path(kind, where, find_class), estimator.get_params(deep=False)
     # What a clone has beside its parameters is configuration, of which `set_output` can be redone.
     plain, output = vars(kind(**given)), None
@@ -152,7 +152,8 @@ def check_closed(estimator: Any) -> None:
     for part in (estimator, *estimator.get_params().values()):
         if not hasattr(part, "get_params") or isinstance(part, type):
             continue
-        owner, known = type(part).__name__, parameters.signature(type(part))
+        kind: Any = type(part)
+        owner, known = kind.__name__, parameters.signature(kind)
         for name, setting in part.get_params(deep=False).items():
             reason = parameters.unknown_name(known, owner, name) if known.further else None
             # A function has passed the allow-list already, when it was read.

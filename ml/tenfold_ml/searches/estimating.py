@@ -5,12 +5,12 @@ from tenfold.plan import Plan
 from tenfold.result import Estimate
 from tenfold_ml import answer
 from tenfold_ml.folds import FoldSet
-from tenfold_ml.metrics import OWN_METRIC
+from tenfold_ml.metrics import OWN_METRIC, metric_of
 from tenfold_ml.problem import Problem
 
 _BY_FOLDS = (
-    "This rests on the folds' scores alone, because the scorer is not one of the named metrics or "
-    "some fits failed. With few folds it is rough."
+    "This rests on the folds' scores alone, because some fits failed, or rows cannot be resampled "
+    "for this scorer or target. With few folds it is rough."
 )
 
 
@@ -26,5 +26,8 @@ def estimate(plan: Plan, problem: Problem, folds: FoldSet, evidence: Evidence) -
         folds,
         evidence.model_copy(update={"units": bare}),
     )
+    worst, perfect = metric_of(plan.metric).bounds
+    if all(worst <= unit.score <= perfect for unit in scored if unit.score is not None):
+        found.low, found.high = max(found.low, worst), min(found.high, perfect)
     found.notes.append(_BY_FOLDS)
     return found

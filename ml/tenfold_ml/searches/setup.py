@@ -1,7 +1,7 @@
 """The live objects that a SearchCV's units are evaluated with."""
 
 from dataclasses import dataclass, field
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -117,7 +117,7 @@ def take_rows(values: Any, rows: Rows) -> Any:
     if type(values) is np.ndarray:
         return values[rows]
     if sparse.issparse(values):
-        return values.tocsr()[rows]
+        return cast(Any, values).tocsr()[rows]
     return _safe_indexing(values if hasattr(values, "__getitem__") else np.asarray(values), rows)
 
 

@@ -4,7 +4,7 @@ import json
 import math
 from collections.abc import Callable
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, Any, cast
 
 import numpy as np
 import pandas as pd
@@ -69,7 +69,7 @@ class Writer:
         if isinstance(value, np.generic):
             return {"scalar": self.encode(np.array([value]), where)}
         if sparse.issparse(value):
-            rows = value.tocsr()
+            rows = cast(Any, value).tocsr()
             parts = [rows.data, rows.indices, rows.indptr, rows.shape]
             return {type(rows).__name__: self.encode(parts, where)}
         if type(value) not in (np.ndarray, np.memmap) or value.dtype.kind in "VT":

@@ -89,7 +89,7 @@ class SearchBatch(Batch):
         assert splits is not None
         train, test = splits[key.fold]
         if self._is_pairwise(unit):
-            shape = getattr(workload.setup.X, "shape", ())
+            shape: Sequence[int] = getattr(workload.setup.X, "shape", ())
             if len(shape) != 2 or shape[0] != shape[1]:
                 raise InvalidInput("X must be a square array or sparse matrix: it is precomputed.")
             workload = replace(workload, pairwise=True, share=False)

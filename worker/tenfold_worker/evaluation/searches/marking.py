@@ -1,5 +1,6 @@
 """Scores fitted candidates with the user's own scorers."""
 
+import math
 import time
 from collections.abc import Callable
 from contextlib import suppress
@@ -20,6 +21,12 @@ from tenfold_ml.metrics import OWN_METRIC, Responses, Scorer
 from tenfold_ml.searches.code import SCORER
 from tenfold_ml.searches.setup import Setup, has_usual_score, take_rows
 from tenfold_worker.sharing.base import METHODS, Estimator, Matrix
+
+_TO_THE_BIT = (
+    *("accuracy", "balanced_accuracy", "roc_auc", "neg_log_loss"),
+    *("r2", "neg_mean_squared_error", "neg_root_mean_squared_error", "neg_mean_absolute_error"),
+)
+"""Metrics whose unweighted form in `tenfold_ml.metrics` repeats scikit-learn's arithmetic."""
 
 
 class NotAScore(InvalidInput):
@@ -87,10 +94,10 @@ class Marker:
 
     def __init__(self, setup: Setup, plan: Plan, target: Any) -> None:
         self._setup = setup
+        self._plan = plan
         self._target = target
         self._scorers = {name: _callable(each) for name, each in setup.scoring.items()}
         self._named = None if plan.metric == OWN_METRIC else Scorer(plan)
-        self._counts_hits = plan.metric == "accuracy"
         self.needs_whole_model = not all(map(_reads_responses, setup.scoring.values()))
         """Whether some scorer may look at more than a model's predictions."""
 
@@ -105,10 +112,8 @@ class Marker:
         for name, scorer in self._scorers.items():
             params = setup.of_rows(setup.score_params.get(name, {}), rows)
             try:
-                if not params and self._is_accuracy(name, answers, marked):
-                    # The same number as scikit-learn's, whose checks cost more than a shared fit.
-                    value = np.mean(answers.predict(X) == self._target[rows])
-                else:
+                value = None if params else self._quickly(name, answers, marked, rows)
+                if value is None:
                     model = answers if _reads_responses(setup.scoring[name]) else fitted
                     value = scorer(model, *data, **params)
                 marked.gave_dict = isinstance(value, dict) and len(self._scorers) == 1
@@ -121,11 +126,29 @@ class Marker:
         marked.seconds = time.perf_counter() - started
         return marked
 
-    def _is_accuracy(self, name: str, answers: _Answers, marked: Marked) -> bool:
-        scoring = self._setup.scoring[name]
-        asked = scoring == "accuracy" or (scoring is None and answers.scores_as_usual)
-        checked = self._counts_hits and "predict" in marked  # every prediction is a known label
-        return asked and checked and np.ndim(answers.predict(None)) == 1
+    def _quickly(self, name: str, answers: _Answers, marked: Marked, rows: Rows) -> float | None:
+        """The very number that the scorer would give, where the case is an ordinary one.
+
+        scikit-learn's checks of its input can cost more than a candidate's share of a fit.
+        """
+        plan, scoring, y = self._plan, self._setup.scoring[name], self._target[rows]
+        if scoring is None and answers.scores_as_usual:
+            scoring = "accuracy" if hasattr(answers, "classes_") else "r2"
+        if not (self._named and marked and scoring == plan.metric and scoring in _TO_THE_BIT):
+            return None
+        output = getattr(answers, next(iter(marked)))(None)  # as it was worked out for `marked`
+        if type(output) is not np.ndarray or ("predict" in marked and output.shape != y.shape):
+            return None
+        if plan.classes:
+            known = list(getattr(answers, "classes_", ())) == plan.classes
+            complete = len(set(y.tolist())) == len(plan.classes) and output.dtype != np.float32
+            ordinary = known and (scoring == "accuracy" or complete)
+        else:
+            ordinary = (
+                output.dtype == np.float64 and y.dtype in (np.float64, np.int64) and len(y) > 1
+            )
+        score = self._named.score(y, marked)[scoring] if ordinary else math.nan
+        return score if math.isfinite(score) else None
 
 
 def _reads_responses(scoring: Any) -> bool:

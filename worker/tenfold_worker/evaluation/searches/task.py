@@ -4,6 +4,7 @@ import math
 import os
 import pickle
 import sys
+import traceback
 import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -59,6 +60,8 @@ class SearchTask:
                     caught.clear()
                     yield LiveResult(**dict(result), warned=_pickled(warned, []) if warned else b"")
             except Exception as error:
+                frames = "".join(traceback.format_tb(error.__traceback__))
+                error.add_note(f"It was raised in one of the search's processes:\n{frames}")
                 raised = _pickled(error, TenfoldError(describe(error)))
                 yield from (LiveResult(key=key, raised=raised) for key in waiting)
 
