@@ -42,10 +42,19 @@ SEARCHES = {
     "random": Search("random"),
     "default": Search("auto", "folds"),
     "random+halving": Search("random", "folds"),
+    "default, 150": Search("auto", "folds", trials=150),
     "tpe": Search("tpe"),
+    "tpe, 150": Search("tpe", trials=150),
     "gp": Search("gp"),
     "random+rows": Search("random", "rows"),
     "simplest": Search("random", "folds", "simplest"),
+    "random, 16 on/off": Search("random", switches=16),
+    "default, 6 on/off": Search("auto", "folds", switches=6),
+    "default, 8 on/off": Search("auto", "folds", switches=8),
+    "default, 16 on/off": Search("auto", "folds", switches=16),
+    "tpe, 6 on/off": Search("tpe", switches=6),
+    "tpe, 8 on/off": Search("tpe", switches=8),
+    "tpe, 16 on/off": Search("tpe", switches=16),
 }
 
 
@@ -60,30 +69,42 @@ class Case:
     """In each round."""
 
     def __str__(self) -> str:
-        return f"{self.method:<10}{self.table:<7}{self.search:<15}"
+        return f"{self.method:<10}{self.table:<7}{self.search:<19}"
 
 
 CASES = [
-    Case("bootstrap", "noise", "random", 10),
+    Case("bootstrap", "noise", "random", 8),
     Case("bootstrap", "signal", "random", 4),
-    Case("bootstrap", "groups", "random", 4),
-    Case("bootstrap", "noise", "default", 6),
+    Case("bootstrap", "groups", "random", 5),
+    Case("bootstrap", "noise", "default", 5),
     Case("bootstrap", "signal", "default", 4),
-    Case("bootstrap", "groups", "default", 4),
+    Case("bootstrap", "groups", "default", 5),
     Case("bootstrap", "series", "default", 2),
-    Case("bootstrap", "noise", "random+halving", 8),
-    Case("bootstrap", "signal", "random+halving", 4),
-    Case("bootstrap", "noise", "random+rows", 6),
+    Case("bootstrap", "noise", "default, 150", 2),
+    Case("bootstrap", "noise", "random+halving", 6),
+    Case("bootstrap", "signal", "random+halving", 3),
+    Case("bootstrap", "noise", "random+rows", 4),
     Case("bootstrap", "noise", "tpe", 6),
+    Case("bootstrap", "noise", "tpe, 150", 5),
     Case("bootstrap", "noise", "gp", 4),
-    Case("bootstrap", "noise", "simplest", 6),
-    Case("bootstrap", "signal", "simplest", 3),
+    Case("bootstrap", "noise", "simplest", 4),
+    Case("bootstrap", "signal", "simplest", 2),
     Case("nested", "noise", "random", 8),
     Case("nested", "signal", "random", 2),
-    Case("nested", "groups", "random", 2),
+    Case("nested", "groups", "random", 3),
     Case("nested", "noise", "default", 2),
-    Case("nested", "signal", "default", 1),
-    Case("nested", "groups", "default", 1),
+    Case("nested", "signal", "default", 2),
+    Case("nested", "groups", "default", 2),
+    Case("nested", "series", "random", 2),
+    # Where a sampler that learns defeats the bootstrap, and `needs_outer_loop` steps in.
+    Case("bootstrap", "noise", "random, 16 on/off", 3),
+    Case("bootstrap", "noise", "default, 6 on/off", 3),
+    Case("bootstrap", "noise", "default, 8 on/off", 3),
+    Case("bootstrap", "noise", "default, 16 on/off", 2),
+    Case("bootstrap", "noise", "tpe, 6 on/off", 3),
+    Case("bootstrap", "noise", "tpe, 8 on/off", 3),
+    Case("bootstrap", "noise", "tpe, 16 on/off", 2),
+    Case("nested", "noise", "tpe, 16 on/off", 3),
 ]
 
 
@@ -141,16 +162,15 @@ def summary(case: Case, records: list[Record]) -> str:
         "{:.3f} ±{:.3f}".format(*mean_and_error(width)),
     ]
     goal = BIAS_GOALS[case.method]
-    if abs(bias[0]) > goal or covers.mean() < COVERAGE_GOAL:
-        verdict = "missed"
-    else:
-        verdict = "met" if abs(bias[0]) + 2 * bias[1] <= goal else "met, within noise"
+    verdict = "met" if abs(bias[0]) <= goal and covers.mean() >= COVERAGE_GOAL else "missed"
+    if abs(abs(bias[0]) - goal) < 2 * bias[1]:
+        verdict += ", within noise"
     return f"{case}{len(records):>7}  {'  '.join(cells)}  {verdict}"
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--rounds", type=int, default=20)
+    parser.add_argument("--rounds", type=int, default=10)
     parser.add_argument("--only", default="", help="run the rows whose names hold this word")
     options = parser.parse_args()
     records: dict[Case, list[Record]] = {case: [] for case in CASES if options.only in str(case)}
@@ -159,7 +179,7 @@ def main() -> None:
         for case, found in records.items():
             found += [simulate(case, len(found) + more) for more in range(case.studies)]
         print(f"\nAfter round {done} ({time.process_time():.0f} s of CPU):")
-        print(f"{'':<32}studies  {'own':<15}{'bias':<15}{'gap':<15}{'covers':<11}width")
+        print(f"{'':<36}studies  {'own':<15}{'bias':<15}{'gap':<15}{'covers':<11}width")
         print("\n".join(summary(case, found) for case, found in records.items()), flush=True)
 
 

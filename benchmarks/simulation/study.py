@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from benchmarks.simulation.worlds import FEATURES, MODELS, PANEL, predict
+from benchmarks.simulation.worlds import FEATURES, MODELS, PANEL, predict, subsets
 from tenfold.jobs import Evidence, KeptPredictions, UnitKey
 from tenfold.plan import FINAL, Plan
 from tenfold.result import Estimate
@@ -33,6 +33,8 @@ class Search:
     resource: str | None = None
     select: str = "best"
     trials: int = 50
+    switches: int = 0
+    """If set, the search is over this many on/off parameters instead of the usual families."""
 
 
 @dataclass
@@ -77,7 +79,7 @@ class Study:
                 "classes": list(problem.classes),
                 "positive": problem.positive,
                 "metric": metric,
-                "models": MODELS,
+                "models": subsets(search.switches) if search.switches else MODELS,
                 "cv": self.folds.cv,
                 "outer_cv": self.folds.outer_cv,
                 "units": [FOLDS] * self.folds.searches,

@@ -81,6 +81,15 @@ MODELS = {
         "kernel_ridge.KernelRidge", alpha=_log("float", 1e-2, 10), gamma=_log("float", 0.003, 1)
     ),
 }
+
+
+def subsets(switches: int) -> dict[str, ModelSpec]:
+    """One family with many parameters: which of the features and their squares to regress on."""
+    switch: dict[str, object] = {"type": "categorical", "choices": [False, True]}
+    space = {f"use{column}": switch for column in range(switches)}
+    return {"subset": _family("linear_model.Ridge", **space)}
+
+
 PANEL: list[Params] = [
     {"model": "linear", "m__alpha": 10.0, "m__k": 4},
     {"model": "kernel", "m__alpha": 1.0, "m__gamma": 0.1},
@@ -89,14 +98,17 @@ PANEL: list[Params] = [
 
 def predict(params: Params, X: Floats, y: Floats, new: Floats) -> Floats:
     """A regression on the target or the class index, on the `k` most correlated features."""
+    if params["model"] == "subset":
+        used = [column for column in range(2 * FEATURES) if params.get(f"m__use{column}")]
+        X, new = np.hstack([X, X**2])[:, used], np.hstack([new, new**2])[:, used]
     mean, centre = y.mean(), X.mean(axis=0)
     X, y, new = X - centre, y - mean, new - centre
     if "m__k" in params:
         kept = np.argsort(-np.abs(y @ X) / X.std(axis=0))[: params["m__k"]]
         X, new = X[:, kept], new[:, kept]
     match params["model"]:
-        case "linear":
-            gram = X.T @ X + params["m__alpha"] * np.eye(X.shape[1])
+        case "linear" | "subset":
+            gram = X.T @ X + params.get("m__alpha", 1) * np.eye(X.shape[1])
             return mean + new @ np.linalg.solve(gram, y @ X)
         case "knn":
             count = min(params["m__n_neighbors"], len(y))

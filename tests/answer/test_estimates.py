@@ -12,7 +12,7 @@ from tenfold_ml.answer import needs_outer_loop, tally
 from tenfold_ml.answer.intervals import score_interval
 from tenfold_ml.metrics import METRICS
 from tenfold_ml.problem import Problem
-from tests.answer.making import Bench, labels
+from tests.answer.making import Bench, family, labels
 
 NESTED = {"outer": {"folds": 5}}
 
@@ -246,6 +246,20 @@ def test_every_metric_has_an_estimate_below_the_winners_score(name, monkeypatch)
     assert found.value <= max(scores) + 1e-9
 
 
-def test_a_plain_grid_needs_no_outer_loop():
-    spec = StudySpec.model_validate({"data": {"dataset": "d", "target": "y"}, "sampler": "grid"})
-    assert not needs_outer_loop(spec)
+@pytest.mark.parametrize(
+    ("sampler", "parameters", "nested"),
+    [
+        ("auto", 8, True),
+        ("tpe", 16, True),
+        ("auto", 7, False),
+        ("grid", 8, False),
+        ("random", 8, False),
+    ],
+)
+def test_only_a_learning_sampler_on_many_parameters_needs_an_outer_loop(
+    sampler, parameters, nested
+):
+    models = {"f": family("mine.Model", **{f"p{i}": [0, 1] for i in range(parameters)})}
+    spec = {"data": {"dataset": "d", "target": "y"}, "sampler": sampler}
+    assert needs_outer_loop(StudySpec.model_validate(spec | {"models": models})) is nested
+    assert not needs_outer_loop(StudySpec.model_validate(spec))

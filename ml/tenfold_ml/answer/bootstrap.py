@@ -17,7 +17,7 @@ from tenfold_ml.answer.complexity import complexity
 from tenfold_ml.answer.paired import Floats, margins
 from tenfold_ml.answer.tally import Run, Stage, read_runs, tally
 from tenfold_ml.folds import Rows
-from tenfold_ml.metrics import METRICS
+from tenfold_ml.metrics import metric_of
 from tenfold_ml.problem import Problem
 
 _RESAMPLES = 1_000
@@ -85,7 +85,7 @@ def _simplest(plan: Plan, evidence: Evidence, runs: list[Run], stages: list[Stag
     complete = np.flatnonzero([run.complete for run in runs])
     scores = np.array([runs[at].scores for at in complete])
     best = scores.mean(axis=1).argmax()
-    if plan.cv.type == "loo" and METRICS[plan.metric].per_row:
+    if plan.cv.type == "loo" and metric_of(plan.metric).per_row:
         # The blocks' means stand in for the rows' scores.
         present = stages[0].mass > 0
         scores = stages[0].sums[present][:, complete].T / stages[0].mass[present]

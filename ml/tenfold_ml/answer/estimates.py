@@ -16,10 +16,19 @@ from tenfold_ml.folds import FoldSet, Splits
 from tenfold_ml.metrics import Scorer, unpack
 from tenfold_ml.problem import Problem
 
+_MANY_PARAMETERS = 8
+
 
 def needs_outer_loop(spec: StudySpec) -> bool:
-    """Whether a study that does not mention `outer_cv` is made nested."""
-    return False
+    """Whether a study that does not mention `outer_cv` is made nested.
+
+    With many parameters, a sampler that learns can climb towards the table's noise, and the
+    bootstrap cannot replay that. benchmarks/estimates.py shows where it starts to correct too
+    little. No default family has so many.
+    """
+    return spec.sampler.type not in ("grid", "random") and any(
+        len(model.space) >= _MANY_PARAMETERS for model in (spec.models or {}).values()
+    )
 
 
 def estimate(plan: Plan, problem: Problem, folds: FoldSet, evidence: Evidence) -> Estimate:

@@ -14,8 +14,8 @@ from tenfold_ml.folds import Rows
 from tenfold_ml.metrics import Scorer, unpack
 from tenfold_ml.problem import Problem
 
-_BLOCKS = 200
-_USUAL_CALLS = 1_500
+_BLOCKS = 100
+_USUAL_CALLS = 1_000
 _MOST_CALLS = 20_000
 """Of the metric. Past this, whole folds are resampled, which needs their scores alone."""
 _FEWEST_BLOCKS = 10
