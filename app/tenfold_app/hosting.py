@@ -1,10 +1,13 @@
 """A server and its local workers, in the calling process."""
 
+import gc
+import importlib
 import os
 import socket
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
+from functools import cache
 from typing import TYPE_CHECKING
 
 from tenfold.errors import InvalidInput
@@ -60,6 +63,20 @@ def url_of(listener: socket.socket) -> str:
     return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
 
 
+@cache
+def _load_server() -> None:
+    # A sampler's matrices are small: further BLAS threads only spin, on the workers' cores.
+    for variable in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"):
+        os.environ.setdefault(variable, "1")
+    # Modules live for good, so the collector need look at them neither now nor later.
+    gc.disable()
+    try:
+        importlib.import_module("tenfold_service.server")
+        gc.freeze()
+    finally:
+        gc.enable()
+
+
 @contextmanager
 def hosting(
     listener: socket.socket,
@@ -83,6 +100,7 @@ def hosting(
             pool.start()
             stack.callback(pool.stop, drain=False)
 
+        _load_server()
         from tenfold_service.core import ServiceSettings
         from tenfold_service.server import serving
 
