@@ -82,8 +82,9 @@ class Judge:
             return False  # the worker's fault, not the candidate's: it stops the whole study
         if self.plan.search_cv and len(done) < len(keys):
             return False  # scikit-learn reports every fold, also of a candidate that fails on one
-        if error := next((unit.error for unit in done if unit.error), None):
-            trial.end("failed", now, error)
+        if failure := next((unit for unit in done if unit.error), None):
+            trial.end("failed", now, failure.error)
+            trial.worker = failure.worker
             return True
         if len(done) < len(keys):
             return False
