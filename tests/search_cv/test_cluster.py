@@ -36,8 +36,9 @@ ALPHAS = {"alpha": [0.1, 10.0, 1000.0]}
 
 
 @pytest.fixture(scope="module")
-def api():
-    with served(workers=2, allow=["tests.search_cv.own"]) as api:
+def api(tmp_path_factory):
+    database = f"sqlite:///{tmp_path_factory.mktemp('cluster') / 'tenfold.db'}"
+    with served(database, workers=2, allow=["tests.search_cv.own"]) as api:
         yield api
 
 

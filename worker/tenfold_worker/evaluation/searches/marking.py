@@ -112,7 +112,7 @@ class Marker:
         for name, scorer in self._scorers.items():
             params = setup.of_rows(setup.score_params.get(name, {}), rows)
             try:
-                value = None if params else self._quickly(name, answers, marked, rows)
+                value: Any = None if params else self._quickly(name, answers, marked, rows)
                 if value is None:
                     model = answers if _reads_responses(setup.scoring[name]) else fitted
                     value = scorer(model, *data, **params)
