@@ -9,7 +9,7 @@ import pandas as pd
 from tenfold import limits
 from tenfold.errors import InvalidInput
 from tenfold.plan import Plan, Task
-from tenfold.spec import CvSpec, ModelSpec, StudySpec
+from tenfold.spec import DEFAULT_TRIALS, CvSpec, ModelSpec, StudySpec
 from tenfold_ml.answer import needs_outer_loop
 from tenfold_ml.folds import FoldSet, draw_folds
 from tenfold_ml.leaks import find_leaks
@@ -25,7 +25,6 @@ _DEFAULT_METRICS: dict[Task, str] = {
     "multiclass": "accuracy",
     "regression": "r2",
 }
-_DEFAULT_TRIALS = 60
 _DEFAULT_POINTS = 5
 
 
@@ -142,7 +141,7 @@ def _draw(spec: StudySpec, problem: Problem, metric: str) -> FoldSet:
 
 
 def _prediction_rows(spec: StudySpec, plan: Plan) -> int:
-    candidates = spec.budget.trials or _DEFAULT_TRIALS
+    candidates = spec.budget.trials or DEFAULT_TRIALS
     if spec.sampler.type == "grid":
         points = spec.sampler.points or _DEFAULT_POINTS
         most = sum(_grid_bound(model, points) for model in plan.models.values())

@@ -9,6 +9,9 @@ from tenfold.datasets import ReadOptions
 from tenfold.space import Points, Space
 from tenfold.wire import Count, Json, Label, Name, NotBoolean, Positive, Request, Seconds, Typed
 
+DEFAULT_TRIALS = 60
+"""In each search of a cross-validated study that has no budget and is no grid."""
+
 Direction = Literal["minimize", "maximize"]
 Folds = Annotated[int, Field(ge=2, le=limits.FOLDS), NotBoolean]
 

@@ -2,21 +2,23 @@
 
 import sys
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from tenfold.datasets import ReadOptions
 from tenfold.spreadsheet import as_text
 from tenfold_app.commands.options import Allow
 from tenfold_app.commands.tables import with_read_options
+
+if TYPE_CHECKING:
+    from tenfold.datasets import ReadOptions
 
 
 @with_read_options
 def predict(
     model: Annotated[Path, typer.Argument(help="A model file from `tenfold model`.")],
     table: Annotated[Path, typer.Argument(help="A CSV, TSV, Parquet or xlsx file.")],
-    read: ReadOptions,
+    read: "ReadOptions",
     allow: Allow = None,
 ) -> None:
     """Print CSV with a prediction for each row, and class probabilities if the model has them."""

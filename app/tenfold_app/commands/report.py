@@ -1,7 +1,7 @@
 """`tenfold report`."""
 
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
@@ -24,19 +24,13 @@ def report(
     url: Url = None,
 ) -> None:
     """Save a study's page as one HTML file that opens offline."""
-    from pydantic import RootModel
-
     from tenfold.client.files import replacing
     from tenfold_app.connection import connected
     from tenfold_app.terminal import printable
     from tenfold_service.dashboard.report import render_report
 
     with connected(url) as client:
-        name = client.get_study(study).name
-
-        def get(path: str) -> Any:
-            return client._transport.get(RootModel[Any], f"/studies/{name}{path}").root
-
-        with replacing(output := output or Path(f"{name}.html")) as file:
-            file.write(render_report(get).encode())
+        found = client.get_study(study)
+        with replacing(output := output or Path(f"{found.name}.html")) as file:
+            file.write(render_report(found.fetch).encode())
     typer.echo(f"Wrote {printable(str(output))}.", err=True)

@@ -9,6 +9,8 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, SupportsFloat, TypedDict, Unpack
 
+from pydantic import RootModel
+
 from tenfold import limits
 from tenfold.client.files import PathLike, replacing
 from tenfold.client.leases import Leases
@@ -195,6 +197,10 @@ class Study:
     def importances(self) -> dict[str, float]:
         """Each parameter's share in explaining the values; empty while there are too few trials."""
         return self._transport.get(Importances, f"{self._path}/importances").importances
+
+    def fetch(self, path: str) -> Any:
+        """The JSON of any GET route under this study, such as `/folds?page_size=5`."""
+        return self._transport.get(RootModel[Any], f"{self._path}{path}").root
 
     def trial(self, number: int, *, search: int = 0) -> TrialDetail:
         """One trial, with its curve."""

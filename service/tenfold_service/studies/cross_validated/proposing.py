@@ -4,11 +4,10 @@ import math
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from tenfold.spec import StudySpec
+from tenfold.spec import DEFAULT_TRIALS, StudySpec
 from tenfold_service.samplers import Proposal
 from tenfold_service.studies.search import Search
 
-DEFAULT_TRIALS = 60
 _LOOKAHEAD = 4
 _BLIND_WINDOW = 1024
 _CAUTIOUS_WINDOW = 32
