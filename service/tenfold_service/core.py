@@ -4,13 +4,13 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Self
 
+from tenfold_service.commits import GroupCommits
 from tenfold_service.queueing.redis_queue import RedisQueue
 from tenfold_service.queueing.scheduler import Scheduler
 from tenfold_service.queueing.signals import Signals
 from tenfold_service.storage.database import Database
 from tenfold_service.storage.files import FileStore
 from tenfold_service.storage.migrate import migrate
-from tenfold_service.studies.commits import GroupCommits
 from tenfold_service.studies.ledger import Ledger
 
 
@@ -45,7 +45,7 @@ class Service:
             self.database.close()
             raise
         self.ledger = Ledger(self.database)
-        self.commits = GroupCommits(self.ledger)
+        self.commits = GroupCommits()
         self.signals = Signals()
         self.scheduler = Scheduler(
             self.database, self.ledger, self.signals, self.redis, everything=settings.schedules

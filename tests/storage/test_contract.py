@@ -103,7 +103,7 @@ def test_a_units_first_result_is_the_one_kept(database):
     for revision, score in enumerate([0.25, 0.75], 1):
         with database.write() as connection:
             result = UnitResult(key=KEY, scores={"r2": score}, predictions=b"\0\xff")
-            units.record(connection, study, revision, "w", [result])
+            units.record(connection, study, revision, [("w", result)])
     with database.read() as connection:
         (kept,) = units.predictions(connection, study, "search", "r2")
         assert (kept.score, kept.predictions) == (0.25, b"\0\xff")
@@ -147,7 +147,7 @@ def test_removing_a_study_removes_its_rows_and_no_others(database):
         for study in ids:
             trials.add(connection, study, [Trial(0, 0, {}, 0.0)])
             trials.add_steps(connection, study, 1, [StepValue(0, 0, 1, 1, 0.5)])
-            units.record(connection, study, 1, None, [UnitResult(key=KEY)])
+            units.record(connection, study, 1, [(None, UnitResult(key=KEY))])
             jobs.add(connection, study, {str(study): []})
             studies.attach_file(connection, study, "shared")
         assert studies.remove(connection, ids[0]) == ["shared"]

@@ -1,7 +1,7 @@
 """Routes of the suggest/report protocol, and of trial history."""
 
 from functools import partial
-from typing import Annotated, Literal
+from typing import Annotated, Literal, TypeVar
 
 from fastapi import Path, Query, Request, Response
 from fastapi.concurrency import run_in_threadpool
@@ -27,15 +27,23 @@ from tenfold_service.api.routing import (
     scoped_key,
     service_of,
 )
+from tenfold_service.core import Service
 from tenfold_service.studies import history
 from tenfold_service.studies.ask_tell import adding, reporting, suggesting
+from tenfold_service.studies.ledger import Operation
 
 router = new_router("Trials")
 
+T = TypeVar("T")
 SearchNumber = Annotated[
     int, Query(ge=0, le=limits.COUNT, description="0, or k + 1 for the search in outer fold k.")
 ]
 _CSV, _PARQUET = "text/csv", "application/vnd.apache.parquet"
+
+
+async def _edit(service: Service, name: str, operation: Operation[T]) -> T:
+    outcome: T = await service.commits.run(service.ledger.together, name, request=operation)
+    return outcome
 
 
 @router.post("/studies/{name}/suggest", response_model=Suggestions, openapi_extra=TRAINER)
@@ -49,7 +57,7 @@ async def suggest(
     ask = ask or SuggestRequest()
     key = scoped_key(request, idempotency_key, ask.worker)
     service = service_of(request)
-    outcome = await service.commits.run(name, partial(suggesting.try_suggest, request=ask, key=key))
+    outcome = await _edit(service, name, partial(suggesting.try_suggest, request=ask, key=key))
     if not isinstance(outcome, Suggestions):
         outcome = await run_in_threadpool(suggesting.suggest_slowly, service.ledger, name, ask, key)
     return reply(outcome)
@@ -60,9 +68,7 @@ async def report(
     request: Request, name: StudyName, batch: Annotated[Report, examples.REPORT]
 ) -> Response:
     """Report values, progress or failures. Sent again it counts once; a conflict gets 409."""
-    return reply(
-        await service_of(request).commits.run(name, partial(reporting.report, batch=batch))
-    )
+    return reply(await _edit(service_of(request), name, partial(reporting.report, batch=batch)))
 
 
 @router.post("/studies/{name}/trials", response_model=AddedTrials, openapi_extra=OWNER)

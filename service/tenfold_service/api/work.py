@@ -13,7 +13,7 @@ from tenfold_service.api.answers import BINARY, FILE_REPLY
 from tenfold_service.api.bodies import FILE_BODY, save_body
 from tenfold_service.api.routing import StudyName, new_router, reply, service_of, wait_until
 from tenfold_service.queueing import leasing, workers
-from tenfold_service.storage.jobs import ID_PATTERN
+from tenfold_service.storage.jobs import ID_PATTERN, study_of
 from tenfold_service.studies.pages import PageQuery
 
 router = new_router("Workers")
@@ -58,15 +58,18 @@ async def claim_next_job(
 
 
 @router.post("/jobs/{id}/claim", response_model=Claim, openapi_extra=WORKER)
-def claim_job(request: Request, id: JobId, worker: WorkerInfo) -> Response:
+async def claim_job(request: Request, id: JobId, worker: WorkerInfo) -> Response:
     """Lease a job whose id came through Redis."""
-    return reply(leasing.claim(service_of(request), id, worker))
+    service = service_of(request)
+    return reply(await service.commits.run(leasing.claim, service, request=(id, worker)))
 
 
 @router.post("/jobs/{id}/results", response_model=JobReceipt, openapi_extra=WORKER)
-def report_job(request: Request, id: JobId, batch: JobReport) -> Response:
+async def report_job(request: Request, id: JobId, batch: JobReport) -> Response:
     """Post results and renew the lease. A unit's first result is the one that counts."""
-    return reply(leasing.report(service_of(request), id, batch))
+    service = service_of(request)
+    study = study_of(id), batch.study
+    return reply(await service.commits.run(leasing.report, service, *study, request=(id, batch)))
 
 
 @router.get("/jobs/{id}/evidence", response_model=Evidence, openapi_extra=WORKER)

@@ -2,6 +2,7 @@
 
 import hashlib
 import time
+from collections.abc import Sequence
 from pathlib import Path
 
 from sqlalchemy import Connection
@@ -24,17 +25,25 @@ from tenfold_service.studies.cross_validated.study import as_cross_validated
 from tenfold_service.studies.datasets import release_files
 from tenfold_service.studies.versions import differences
 
+_Plans = dict[str, Plan]
 
-def claim(service: Service, job: str, worker: WorkerInfo) -> Claim:
-    """Lease this job, if it is still to be had."""
+
+def claim(service: Service, claims: Sequence[tuple[str, WorkerInfo]]) -> list[Claim]:
+    """Lease each job to its worker, if it is still to be had."""
+    answers, plans = [], _Plans()
     with service.database.write() as connection:
-        offer = jobs.offer(connection, job)
-        declined = offer is not None and bool(differences(offer.versions, worker.versions))
-        assignment = _assign(service, connection, offer, worker) if offer else None
-    if declined and offer and offer.queued:
-        service.scheduler.announce([job])
-        return Claim(declined=True)
-    return _claimed(service, assignment)
+        for job, worker in claims:
+            if (offer := jobs.offer(connection, job)) is None:
+                answers.append(Claim())
+            elif differences(offer.versions, worker.versions):
+                answers.append(Claim(declined=offer.queued))
+            else:
+                answers.append(Claim(assignment=_assign(service, connection, offer, worker, plans)))
+    declined = [job for (job, _), answer in zip(claims, answers, strict=True) if answer.declined]
+    service.scheduler.announce(declined)
+    for study in plans:
+        service.scheduler.wake(study)  # to refill the queue
+    return answers
 
 
 def claim_next(service: Service, worker: WorkerInfo) -> Claim:
@@ -44,20 +53,15 @@ def claim_next(service: Service, worker: WorkerInfo) -> Claim:
     for offer in offers:
         if service.scheduler.keeps(offer.name) and not differences(offer.versions, worker.versions):
             with service.database.write() as connection:
-                assignment = _assign(service, connection, offer, worker)
+                assignment = _assign(service, connection, offer, worker, _Plans())
             if assignment:
-                return _claimed(service, assignment)
+                service.scheduler.wake(assignment.study)
+                return Claim(assignment=assignment)
     return Claim()
 
 
-def _claimed(service: Service, assignment: Assignment | None) -> Claim:
-    if assignment:
-        service.scheduler.wake(assignment.study)  # to refill the queue
-    return Claim(assignment=assignment)
-
-
 def _assign(
-    service: Service, connection: Connection, offer: AnyRow, worker: WorkerInfo
+    service: Service, connection: Connection, offer: AnyRow, worker: WorkerInfo, plans: _Plans
 ) -> Assignment | None:
     versions = offer.versions or studies.adopt_versions(connection, offer.study_id, worker.versions)
     if differences(versions, worker.versions):
@@ -72,28 +76,33 @@ def _assign(
     if not to_run:
         jobs.finish(connection, offer.id, worker.id)
         return None
-    plan = Plan.model_validate(studies.get(connection, offer.name, "plan").plan)
-    return Assignment(job=offer.id, study=offer.name, plan=plan, units=to_run)
+    if offer.name not in plans:
+        plans[offer.name] = Plan.model_validate(studies.get(connection, offer.name, "plan").plan)
+    return Assignment(job=offer.id, study=offer.name, plan=plans[offer.name], units=to_run)
 
 
-def report(service: Service, job: str, batch: JobReport) -> JobReceipt:
-    """Store results, however late, and renew or end the lease."""
-    proceed = False
+def report(
+    service: Service, study_id: int, name: str, reports: Sequence[tuple[str, JobReport]]
+) -> list[JobReceipt]:
+    """Store the results of a study's jobs, however late, and renew or end each lease.
+
+    The study is known by id too, so that a late result never lands in a new one of its name.
+    """
+    results = [(batch.worker, result) for _, batch in reports for result in batch.results]
+    until, receipts = time.time() + service.settings.lease_seconds, []
     with service.database.write() as connection:
-        # By id, so that a late result never lands in a new study of the same name.
-        study_id = jobs.study_of(job)
-        if batch.results and (revision := studies.advance(connection, study_id, batch.study)):
-            units.record(connection, study_id, revision, batch.worker, batch.results)
-        if batch.done and batch.trouble:
-            jobs.give_back(connection, job, batch.worker, batch.trouble)
-        elif batch.done:
-            jobs.finish(connection, job, batch.worker)
-        else:
-            until = time.time() + service.settings.lease_seconds
-            proceed = jobs.renew(connection, job, batch.worker, until)
-    if batch.results or batch.done:
-        service.scheduler.wake(batch.study)
-    return JobReceipt(proceed=proceed)
+        if results and (revision := studies.advance(connection, study_id, name)):
+            units.record(connection, study_id, revision, results)
+        for job, batch in reports:
+            if batch.done and batch.trouble:
+                jobs.give_back(connection, job, batch.worker, batch.trouble)
+            elif batch.done:
+                jobs.finish(connection, job, batch.worker)
+            proceed = not batch.done and jobs.renew(connection, job, batch.worker, until)
+            receipts.append(JobReceipt(proceed=proceed))
+    if results or any(batch.done for _, batch in reports):
+        service.scheduler.wake(name)
+    return receipts
 
 
 def evidence(service: Service, job: str) -> Evidence:

@@ -21,6 +21,9 @@ _THREADS = 4
 _GRACE_SECONDS = 4.0
 """After an outage, workers get this long to renew the leases that they could not."""
 _TIDY_SECONDS = 600.0
+_SHALLOW_QUEUE = 4
+_REST_SECONDS_A_JOB = 0.005
+_LONGEST_REST_SECONDS = 0.3
 
 
 class Scheduler:
@@ -104,7 +107,12 @@ class Scheduler:
             if not isinstance(study, CrossValidatedStudy):
                 return False
             self.announce(study.jobs.new)
-            return study.think()
+            if study.think():
+                return True
+        # With a deep queue the next step is not urgent, and results that gather share one.
+        if (spare := study.jobs.queued - _SHALLOW_QUEUE) > 0:
+            self._stopping.wait(min(spare * _REST_SECONDS_A_JOB, _LONGEST_REST_SECONDS))
+        return False
 
     def _give_up(self, name: str, error: Exception) -> None:
         """A fault of our own would recur every second, so it ends the study, which can resume."""

@@ -24,17 +24,15 @@ def record(
     connection: Connection,
     study_id: int,
     revision: int,
-    worker: str | None,
-    results: Sequence[UnitResult],
+    results: Sequence[tuple[str | None, UnitResult]],
 ) -> None:
-    """Store results. One whose unit already has a result changes nothing."""
+    """Store results, each with its worker. One whose unit already has a result changes nothing."""
     if not results:
         return
-    common = {"study_id": study_id, "revision": revision, "worker": worker}
-    rows = [
-        common | result.key._asdict() | {name: value for name, value in result if name != "key"}
-        for result in results
-    ]
+    common = {"study_id": study_id, "revision": revision}
+    rows = [common | r.key._asdict() | vars(r) | {"worker": worker} for worker, r in results]
+    for row in rows:
+        del row["key"]
     connection.execute(upsert(connection, units).on_conflict_do_nothing(), rows)
 
 

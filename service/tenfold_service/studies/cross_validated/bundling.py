@@ -1,5 +1,6 @@
 """Bundles units into jobs: large enough to drown the overhead, small enough to spread."""
 
+import math
 from collections import deque
 from collections.abc import Hashable, Iterable
 from typing import NamedTuple
@@ -7,8 +8,10 @@ from typing import NamedTuple
 from tenfold import limits
 from tenfold.jobs import UnitKey
 
-LONGEST_JOB_SECONDS = 1.0
-SHORTEST_JOB_SECONDS = 0.04
+_SHORTEST_JOB_SECONDS = 0.04
+_USUAL_JOB_SECONDS = 1.0
+_JOBS_A_SECOND = 20
+"""With more workers than this, jobs grow longer, so that the server's load does not."""
 
 
 class Wanted(NamedTuple):
@@ -35,7 +38,8 @@ def bundle(wanted: Iterable[Wanted], jobs: int, workers: int) -> list[list[UnitK
         folds.setdefault(_fold(group[0].key), deque()).append(group)
     known = sum(unit.seconds or 0.0 for group in groups.values() for unit in group)
     # Two jobs for each worker, so that all of them finish at about the same time.
-    target = min(LONGEST_JOB_SECONDS, max(SHORTEST_JOB_SECONDS, known / (2 * workers)))
+    longest = max(_USUAL_JOB_SECONDS, workers / _JOBS_A_SECOND)
+    target = min(longest, max(_SHORTEST_JOB_SECONDS, known / (2 * workers)))
 
     bundles: list[list[UnitKey]] = []
     room = 0.0
@@ -60,7 +64,7 @@ def _fold(key: UnitKey) -> Hashable:
 
 
 def _cost(group: list[Wanted]) -> float:
-    return sum(2 * LONGEST_JOB_SECONDS if unit.seconds is None else unit.seconds for unit in group)
+    return sum(math.inf if unit.seconds is None else unit.seconds for unit in group)
 
 
 def _fits(group: list[Wanted], job: list[UnitKey], room: float) -> bool:

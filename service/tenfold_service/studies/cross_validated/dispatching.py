@@ -46,10 +46,15 @@ class Jobs:
         self.in_flight = {key for keys in self._keys.values() for key in keys}
         self.new = []
 
+    @property
+    def queued(self) -> int:
+        """How many await a worker."""
+        return len(self._losses)
+
     def vacancies(self, workers: int) -> int:
         """How many jobs to add. The queue is refilled when half empty, to do so in batches."""
         depth = max(2, workers)
-        return depth - len(self._losses) if len(self._losses) <= depth // 2 else 0
+        return depth - self.queued if self.queued <= depth // 2 else 0
 
     def add(
         self,

@@ -95,7 +95,9 @@ class CrossValidatedStudy(LiveStudy):
     def settle(self, connection: Connection, now: float) -> None:
         self.jobs.read(connection)
         if failures := self.jobs.isolate_losers(connection):
-            units.record(connection, self.id, self.status.revision + 1, None, failures)
+            units.record(
+                connection, self.id, self.status.revision + 1, [(None, f) for f in failures]
+            )
             self._read_outcomes(connection, self.status.revision)
             self.save_columns(fits=self._fits)  # makes the revision that the failures bear
         self._questions = []
