@@ -183,3 +183,13 @@ def test_a_new_attempt_replaces_the_old_curve():
     report(pruner, history, 1, 1, 0.0)
     change(history, 1, curve=())
     assert train(pruner, history, 4, range(1, 10)) == "complete"
+
+
+@pytest.mark.parametrize(("loss", "goes_on"), [(3.5, True), (4.5, False)])
+def test_within_the_quota_a_trial_must_still_be_able_to_catch_the_best(loss, goes_on):
+    pruner, history = pruner_for("halving", max_step=3), History()
+    for early, final in [(2, 1), (5, 2), (3, 2.5)] + [(9, 8)] * 20:
+        add(history, {}, loss=final, curve=[(1, early)])
+    add(history, {}, "pending")
+    reason = report(pruner, history, 23, 1, loss)
+    assert reason == (None if goes_on else "at step 1, too far behind to catch trial 0")

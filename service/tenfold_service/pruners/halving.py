@@ -6,8 +6,10 @@ from collections.abc import Sequence
 from itertools import accumulate
 
 from tenfold import limits
-from tenfold_service.pruners.rungs import RungPruner
+from tenfold_service.pruners.rungs import RungPruner, Standings
 from tenfold_service.samplers.tracking import GOLDEN
+
+_LEADERS = 3
 
 
 def rungs_down_from(max_step: int, min_step: int, factor: int) -> list[int]:
@@ -52,6 +54,22 @@ class HalvingPruner(RungPruner):
             return None
         ties = f", and {tied} as well" if tied else ""
         return f"{better} of {len(peers)} other trials did better{ties}"
+
+    def _out_of_reach(self, standings: Standings, rung: int, loss: float) -> str | None:
+        """Stop if even the greatest gain that a leader made after this rung would not do.
+
+        This is not in the paper. A sampler that learns soon beats most of its own early trials, so
+        that the quota alone would let nearly everything through.
+        """
+        leaders = standings.ranking[:_LEADERS]
+        gains = [
+            standings.entries[number][rung] - final
+            for final, number in leaders
+            if rung in standings.entries[number]
+        ]
+        if len(gains) < _LEADERS or loss - leaders[0][0] <= max(gains):
+            return None
+        return f"too far behind to catch trial {leaders[0][1]}"
 
 
 class HyperbandPruner(HalvingPruner):

@@ -25,7 +25,9 @@ class Standings:
         self.entries: dict[int, dict[int, float]] = defaultdict(dict)
         """Each trial's loss at each rung that it reached."""
         self.running: set[int] = set()
-        self.any_complete = False
+        self._finals: dict[int, float] = {}
+        self.ranking: list[tuple[float, int]] = []
+        """The final loss and number of each complete trial, best first."""
 
     def rung_of(self, step: int) -> int | None:
         """The last rung at or before a step; None before the first, and once fully trained."""
@@ -36,7 +38,11 @@ class Standings:
 
     def record(self, trial: Observation) -> None:
         """Take in a trial. One that failed or was lost no longer sets the bar for others."""
-        self.any_complete |= trial.outcome == "complete"
+        if (final := self._finals.pop(trial.number, None)) is not None:
+            self.ranking.remove((final, trial.number))
+        if trial.loss is not None:
+            self._finals[trial.number] = trial.loss
+            insort(self.ranking, (trial.loss, trial.number))
         (self.running.add if trial.outcome == "pending" else self.running.discard)(trial.number)
         curve = () if trial.outcome in ("failed", "lost") else trial.curve
         known, entries = self._curves.get(trial.number, ()), self.entries[trial.number]
@@ -59,7 +65,7 @@ class Standings:
 
     def can_spare(self, number: int, rung: int) -> bool:
         """Whether the study can count on a fully trained result without this trial."""
-        if self.any_complete:
+        if self.ranking:
             return True
         loss = self.entries[number][rung]
         ahead = sum(self.entries[other].get(rung, loss) < loss for other in self.running)
@@ -95,10 +101,14 @@ class RungPruner(ABC):
         # Curves often start on a plateau, where a tie for the lead says nothing yet.
         if not peers or loss <= peers[0]:
             return None
-        reason = self.judge(loss, peers)
+        reason = self.judge(loss, peers) or self._out_of_reach(standings, rung, loss)
         if reason is None or not standings.can_spare(number, rung):
             return None
         return f"at step {curve[-1][0]}, {reason}"
+
+    def _out_of_reach(self, standings: Standings, rung: int, loss: float) -> str | None:
+        """A reason to stop a trial that `judge` let through."""
+        return None
 
     def _loss(self, curve: Curve) -> float:
         return curve[-1][1]

@@ -52,7 +52,10 @@ class Proposal:
 
 
 class Sampler(Protocol):
-    """Chooses configurations. A proposal depends on the seed and the history alone."""
+    """Chooses configurations. A proposal depends on the seed and the history alone.
+
+    It caches what it derives from the history, so only one thread may use it at a time.
+    """
 
     @property
     def adaptive(self) -> bool:

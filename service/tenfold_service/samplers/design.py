@@ -38,7 +38,8 @@ class Design:
         for condition, columns in encoding.branches.items():
             for parent, allowed in condition:
                 if parent in self._shares:
-                    self._shares[parent][np.array(allowed, dtype=np.intp)] += len(columns)
+                    choices = np.array(allowed, dtype=np.intp)
+                    self._shares[parent][choices] += encoding.varying[columns].sum()
         for shares in self._shares.values():
             np.minimum(shares, _MOST_PER_FAMILY, out=shares)
 

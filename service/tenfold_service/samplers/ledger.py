@@ -8,6 +8,7 @@ from tenfold_service.samplers.base import Observation
 from tenfold_service.samplers.dimensions import Array, Indices
 from tenfold_service.samplers.embedding import Embedding
 from tenfold_service.samplers.encoding import Encoding
+from tenfold_service.samplers.projection import Projection
 
 _IGNORED, _PENDING, _COMPLETE, _PRUNED, _FAILED = range(5)
 _STATES = {
@@ -20,8 +21,7 @@ _STATES = {
 _LARGEST = 1e150
 """Losses are capped here, so that their differences and squares stay finite."""
 _REFERENCES = 24
-_MAD_TO_DEVIATION = 1.48
-_LEAST_SLOPE = 0.2
+_MOST_CORRECTED = 200
 
 
 @dataclass(frozen=True)
@@ -135,34 +135,17 @@ class Ledger:
         return losses
 
     def _extrapolate(self, pruned: Indices, complete: Indices) -> tuple[Array, Array]:
-        """Final losses and their errors, from how complete trials went on after the same steps.
-
-        A line for each step removes the bias of an easy first fold or an early epoch, and shrinks
-        the differences that tend not to last.
-        """
+        """Pruned trials' final losses and their errors; the most promising get the most care."""
         steps, which = np.unique(self._steps[pruned], return_inverse=True)
         references = complete[self._steps[complete] > 0][-_REFERENCES:]
-        early, final = self.losses_at(references, steps), self._losses[references, None]
-        slopes = _slopes(early, final)
-        offsets = _medians(final - slopes * early)
-        doubts = _MAD_TO_DEVIATION * _medians(np.abs(final - slopes * early - offsets))
-        estimates = offsets[which] + slopes[which] * self._losses[pruned]
+        projection = Projection(self.losses_at(references, steps), self._losses[references])
+        losses = self._losses[pruned]
+        estimates, doubts = projection.by_line(losses, which)
+        few = np.argsort(estimates)[:_MOST_CORRECTED]
+        places, known = (
+            self.embedding(self.rows[each]).places for each in (pruned[few], references)
+        )
+        estimates[few], doubts[few] = projection.near(losses[few], which[few], places, known)
         best = self._losses[complete].min()
         # A partial score never leads: an estimate that beats the best is reflected behind it.
-        return best + np.abs(estimates - best), doubts[which]
-
-
-def _slopes(early: Array, final: Array) -> Array:
-    """For each column, the median slope between pairs of trials, kept near 1 if they are few."""
-    rises, runs = (np.vstack([v[lag:] - v[:-lag] for lag in (1, 2, 3, 5)]) for v in (final, early))
-    with np.errstate(all="ignore"):
-        slopes = np.clip(rises / runs, _LEAST_SLOPE, 1.0)
-    return _medians(np.vstack([slopes, np.ones((2, early.shape[1]))]))
-
-
-def _medians(values: Array) -> Array:
-    """Each column's median without its NaNs, or 0; at a tenth of the cost of `np.nanmedian`."""
-    ordered = np.sort(np.vstack([values, np.full(values.shape[1], np.nan)]), axis=0)
-    counts, columns = (~np.isnan(values)).sum(axis=0), np.arange(values.shape[1])
-    middles: Array = (ordered[(counts - 1) // 2, columns] + ordered[counts // 2, columns]) / 2
-    return np.where(counts > 0, middles, 0.0)
+        return best + np.abs(estimates - best), doubts
