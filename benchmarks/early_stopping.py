@@ -46,6 +46,7 @@ TABLES: dict[str, Callable[[], pd.DataFrame]] = {
     "credit_data": lambda: r_table("modeldata", "credit_data", "Status"),
     "attrition": lambda: r_table("modeldata", "attrition", "Attrition"),
 }
+SAVING = "{:.2f}× fewer fits, {:.2f}× fewer fold scores, loss {:.3f}"
 
 
 def spec_for(client: Client, frame: pd.DataFrame, seed: int, **fields: Any) -> dict[str, Any]:
@@ -53,12 +54,17 @@ def spec_for(client: Client, frame: pd.DataFrame, seed: int, **fields: Any) -> d
     return {"data": data, "outer_cv": "none", "curves": [], "seed": seed} | fields
 
 
-def pruning(client: Client, frame: pd.DataFrame, seed: int) -> tuple[float, float]:
-    """How many times fewer fits the default pruner takes, and what it loses."""
+def pruning(client: Client, frame: pd.DataFrame, seed: int) -> tuple[float, float, float]:
+    """How many times fewer fits and fold scores the default pruner takes, and what it loses.
+
+    The two ratios differ because some candidates share a fit, more of them with no pruner.
+    """
     spec = spec_for(client, frame, seed, sampler="random", cv={"folds": 10}, budget={"trials": 80})
-    pruned, full = (result_of(client.create_study(spec, pruner=p)) for p in (None, "none"))
+    pruned = result_of(study := client.create_study(spec))
+    full = result_of(client.create_study(spec, pruner="none"))
     error = np.std(full.best.fold_scores, ddof=1) / np.sqrt(10)
-    return full.fits / pruned.fits, (full.best.value - pruned.best.value) / error
+    loss = (full.best.value - pruned.best.value) / error
+    return full.fits / pruned.fits, 80 * 10 / len(list(study.units())), loss
 
 
 def suggest(trial: optuna.Trial, plan: Plan) -> dict[str, Any]:
@@ -121,13 +127,8 @@ def main() -> None:
             rows = []
             for name, seed in runs:
                 rows.append(pruning(client, TABLES[name](), seed))
-                fewer, loss = rows[-1]
-                print(
-                    f"{name:<14} seed {seed}: {fewer:.2f}× fewer fits, loss {loss:.2f}",
-                    flush=True,
-                )
-            fewer, loss = np.mean(rows, axis=0)
-            print(f"Mean: {fewer:.2f}× fewer fits (goal 3), loss {loss:.3f} (goal under 0.2)\n")
+                print(f"{name:<14} seed {seed}:", SAVING.format(*rows[-1]), flush=True)
+            print("Mean:", SAVING.format(*np.mean(rows, axis=0)), "(goals: 3× and under 0.2)\n")
         if "optuna" in (options.parts or ["optuna"]):
             sooner = []
             for name, seed in runs:

@@ -91,14 +91,15 @@ def _open(client: Client, spec: StudySpec) -> Study:
         digest = dataset.digest
     fields["name"] = spec.name or _derived_name(fields, digest)
     try:
-        return client.create_study(fields)
+        study = client.create_study(fields)
     except Conflict as conflict:
         try:
             stored = client.get_study(fields["name"]).info().spec.budget
             study = client.create_study(fields | {"budget": stored.model_dump()})
         except (Conflict, NotFound):
             raise conflict from None
-    study.change(budget=fields["budget"])
+    if spec.name and study.info().spec.budget != spec.budget:
+        study.change(budget=fields["budget"])
     return study
 
 

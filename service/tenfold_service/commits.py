@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Callable, Hashable, Sequence
+from functools import partial
 from typing import Any, TypeVar
 
 from anyio import to_thread
@@ -34,12 +35,12 @@ class GroupCommits:
         return await outcome
 
     async def _drain(self, call: tuple[Any, ...]) -> None:
-        waiting = self._waiting[call]
+        waiting, commit = self._waiting[call], partial(*call)
         try:
             while group := waiting[:_MOST_AT_ONCE]:
                 del waiting[: len(group)]
                 try:
-                    outcomes = await to_thread.run_sync(*call, [request for request, _ in group])
+                    outcomes = await to_thread.run_sync(commit, [request for request, _ in group])
                 except Exception as error:
                     outcomes = [error] * len(group)
                 for (_, future), outcome in zip(group, outcomes, strict=True):

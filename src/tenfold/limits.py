@@ -1,4 +1,4 @@
-"""Limits on input, set above real use. docs/limits.md states them for users."""
+"""Limits on input, set above real use. docs/commands.md states them for users."""
 
 BODY_BYTES = 16 * 2**20
 UPLOAD_BYTES = 2 * 2**30

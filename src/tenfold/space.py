@@ -11,14 +11,15 @@ from pydantic import AfterValidator, Field, model_validator
 
 from tenfold import limits
 from tenfold.errors import InvalidInput, near_miss
-from tenfold.wire import Json, Label, NotBoolean, Number, Params, Request, canonical
+from tenfold.wire import Json, Label, NotBoolean, Number, Params, Request, at_most, canonical
 
 Whole = Annotated[int, Field(ge=-limits.INTEGER, le=limits.INTEGER), NotBoolean]
 Points = Annotated[int, Field(ge=1, le=limits.GRID_POINTS), NotBoolean]
+Choices = Annotated[list[Json], Field(min_length=1, max_length=limits.CHOICES)]
 
 
 class _Parameter(Request):
-    when: dict[Label, Annotated[list[Json], Field(min_length=1)]] = {}
+    when: Annotated[dict[Label, Choices], *at_most(limits.PARAMETERS)] = {}
     """The parameter applies only if each parent named here has one of the listed values."""
 
     @cached_property
@@ -139,7 +140,7 @@ class CategoricalParameter(_Parameter):
     """One of a list of JSON values, each of which comes back with its exact type."""
 
     type: Literal["categorical"]
-    choices: Annotated[list[Json], Field(min_length=1, max_length=limits.CHOICES)]
+    choices: Choices
 
     @model_validator(mode="after")
     def _valid(self) -> Self:
@@ -170,9 +171,10 @@ class CategoricalParameter(_Parameter):
         if self.index(value) is not None:
             return value
         # JavaScript and jq write 1.0 as 1.
-        for choice in self.choices:
-            if {type(choice), type(value)} == {int, float} and choice == value:
-                return choice
+        if isinstance(value, int | float) and not isinstance(value, bool):
+            twin = int(value) if isinstance(value, float) else float(min(max(value, -1e308), 1e308))
+            if twin == value and self.index(twin) is not None:
+                return twin
         hint = near_miss(value, (c if isinstance(c, str) else canonical(c) for c in self.choices))
         raise ValueError(f"{canonical(value)} is not one of the choices. {hint}")
 
@@ -216,9 +218,8 @@ def conditioned(parameter: Parameter, when: Mapping[str, list[Any]]) -> Paramete
     return type(parameter).model_validate(fields | {"when": when})
 
 
-Space = Annotated[
-    dict[Label, Parameter], Field(max_length=limits.PARAMETERS), AfterValidator(_parents_first)
-]
+Parameters = Annotated[dict[Label, Parameter], *at_most(limits.PARAMETERS)]
+Space = Annotated[Parameters, AfterValidator(_parents_first)]
 """Parameters by name. Once validated, every parent comes before its children."""
 
 

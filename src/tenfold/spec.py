@@ -7,7 +7,18 @@ from pydantic import Field, model_validator
 from tenfold import limits
 from tenfold.datasets import ReadOptions
 from tenfold.space import Points, Space
-from tenfold.wire import Count, Json, Label, Name, NotBoolean, Positive, Request, Seconds, Typed
+from tenfold.wire import (
+    Count,
+    Json,
+    Label,
+    Name,
+    NotBoolean,
+    Positive,
+    Request,
+    Seconds,
+    Typed,
+    at_most,
+)
 
 DEFAULT_TRIALS = 60
 """In each search of a cross-validated study that has no budget and is no grid."""
@@ -74,7 +85,7 @@ class Step(Request):
     name: Label
     class_: Label = Field(alias="class")
     """The estimator's import path."""
-    params: dict[Label, Json] = {}
+    params: Annotated[dict[Label, Json], *at_most(limits.PARAMETERS)] = {}
     """Constructor arguments. A value `{class: ..., params: ...}` is a nested estimator."""
 
 
@@ -104,7 +115,8 @@ class CvSpec(Typed):
     """For `time`: train on this many of the latest times only. By default, on all earlier ones."""
 
 
-Models = Annotated[dict[Name, ModelSpec], Field(min_length=1, max_length=limits.FAMILIES)]
+Models = Annotated[dict[Name, ModelSpec], Field(min_length=1), *at_most(limits.FAMILIES)]
+Curves = Annotated[list[Literal["validation", "learning"]], Field(max_length=2)]
 
 _CROSS_VALIDATED_ONLY = (
     "models",
@@ -145,7 +157,7 @@ class StudySpec(Request):
     select: Literal["best", "simplest"] = "best"
     fit_timeout: Seconds = 600.0
     """Seconds that one fit may take."""
-    curves: list[Literal["validation", "learning"]] | None = None
+    curves: Curves | None = None
     """Curves to draw with extra fits. By default `validation`, but none for a grid."""
 
     @model_validator(mode="after")

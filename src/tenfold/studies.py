@@ -7,9 +7,9 @@ from pydantic import Field
 
 from tenfold import limits
 from tenfold.plan import Plan
-from tenfold.space import Parameter
-from tenfold.spec import Budget, Direction, Models, StudySpec
-from tenfold.wire import Count, Label, Reply, Request, Seconds
+from tenfold.space import Parameters
+from tenfold.spec import Budget, Curves, Direction, Models, StudySpec
+from tenfold.wire import Count, Reply, Request, Seconds
 
 StudyState = Literal["running", "paused", "complete", "failed", "cancelled"]
 StudyKind = Literal["ask_tell", "cross_validated"]
@@ -83,11 +83,11 @@ class StudyChange(Request):
     description: Annotated[str, Field(max_length=limits.TEXT_CHARACTERS)] | None = None
     budget: Budget | None = None
     """Only the keys given change; null lifts a limit."""
-    space: Annotated[dict[Label, Parameter], Field(max_length=limits.PARAMETERS)] | None = None
+    space: Parameters | None = None
     """Parameters with a wider range or more choices, or new ones that apply to no past trial."""
     models: Models | None = None
     """New families, or known ones with the same steps and a wider space."""
-    curves: list[Literal["validation", "learning"]] | None = None
+    curves: Curves | None = None
     fit_timeout: Seconds | None = None
     mix_versions: bool = False
     """Go on with the library versions of the next worker. The result then says so."""

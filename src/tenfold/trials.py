@@ -16,6 +16,7 @@ from tenfold.wire import (
     Reply,
     Request,
     Seconds,
+    at_most,
     canonical,
 )
 
@@ -31,8 +32,8 @@ def _small(attributes: dict[str, Any]) -> dict[str, Any]:
     return attributes
 
 
-Attributes = Annotated[dict[Label, Json], AfterValidator(_small)]
-Metrics = Annotated[dict[Label, Measured], Field(max_length=limits.PARAMETERS)]
+Attributes = Annotated[dict[Label, Json], *at_most(limits.PARAMETERS), AfterValidator(_small)]
+Metrics = Annotated[dict[Label, Measured], *at_most(limits.PARAMETERS)]
 
 
 class _Outcome(Request):
@@ -123,7 +124,7 @@ class Verdicts(Reply):
 class NewTrial(_Outcome):
     """Parameters to queue or, with a `value`, `error` or `pruned`, a result from elsewhere."""
 
-    params: dict[Label, Json]
+    params: Annotated[dict[Label, Json], *at_most(limits.PARAMETERS)]
     pruned: bool = False
     curve: list[tuple[Count, Measured]] = []
     """[step, value] pairs."""

@@ -48,6 +48,17 @@ def _not_boolean(value: object) -> object:
     return value
 
 
+def at_most(entries: int) -> tuple[Any, Any]:
+    """Annotations that limit a mapping. Pydantic alone would check every entry first."""
+
+    def check(value: object) -> object:
+        if isinstance(value, dict) and len(value) > entries:
+            raise ValueError(f"there may be {entries} entries, and there are {len(value)}")
+        return value
+
+    return Field(max_length=entries), BeforeValidator(check)
+
+
 NotBoolean = BeforeValidator(_not_boolean)
 Json = Annotated[JsonValue, AfterValidator(_finite)]
 Name = Annotated[str, Field(pattern=NAME_PATTERN)]

@@ -83,10 +83,14 @@ def test_an_edited_file_is_a_new_study_unless_only_a_named_ones_budget_changed(t
 
     with served(workers=1) as api:
         assert run(1, 2) == run(1, 2) != run(1, 3)
-        for trials in (1, 2):
-            run(1, 2, name="named", budget={"trials": trials})
-            assert api.study("named")["counts"]["complete"] == trials
-        assert "choices is [1,2] there and [1,3] here" in run(1, 3, name="named", status=1)
+        for trials, complete in [(2, 2), (3, 3), (2, 3)]:
+            run(1, 2, 4, name="named", budget={"trials": trials})
+            study = api.study("named")
+            assert (study["spec"]["budget"]["trials"], study["counts"]["complete"]) == (
+                trials,
+                complete,
+            )
+        assert "choices is [1,2,4] there and [1,3] here" in run(1, 3, name="named", status=1)
         assert "Every candidate failed" in run(-1, status=1)
 
 

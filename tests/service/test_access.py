@@ -10,6 +10,7 @@ import pytest
 from tenfold import limits
 from tenfold_service.api.routing import new_router
 from tests.support.api import Api
+from tests.support.studies import regression_table
 
 PUBLIC = {"/healthz", "/readyz"}
 ROLES = ("viewer", "member", "worker", "admin")
@@ -80,6 +81,16 @@ def test_a_viewer_cannot_download_a_dataset_and_only_its_owner_deletes_it(caller
     callers["other"].refused(403, "DELETE", f"/datasets/{dataset}")
     callers["member"].ok("DELETE", f"/datasets/{dataset}")
     assert callers["member"].ok("GET", "/datasets")["datasets"] == []
+
+
+def test_a_table_that_two_members_uploaded_outlives_the_first_ones_study(callers):
+    table = regression_table(31)
+    data = {"dataset": callers["member"].upload(table), "target": "y"}
+    name = callers["member"].create(data=data)
+    assert callers["other"].upload(table) == data["dataset"]
+    callers["member"].ok("DELETE", f"/studies/{name}")
+    callers["member"].refused(403, "DELETE", f"/datasets/{data['dataset']}")
+    callers["admin"].ok("DELETE", f"/datasets/{data['dataset']}")
 
 
 def test_one_callers_idempotency_key_is_not_anothers(api, callers):

@@ -116,3 +116,12 @@ def test_a_failure_budget_stops_the_search(cluster):
     study = cluster.ended(name)
     assert (study["state"], study["counts"]["failed"]) == ("failed", 3)
     assert "alpha" in study["reason"]
+
+
+def test_a_time_budget_ends_a_study_whose_every_candidate_fails(cluster):
+    models = {"ridge": family(RIDGE, ridge__alpha={"type": "float", "low": -2, "high": -1})}
+    data = {"dataset": cluster.upload(regression_table()), "target": "y"}
+    name = cluster.create(data=data, models=models, sampler="random", budget={"seconds": 0.001})
+    assert cluster.ended(name)["reason"].startswith("Every candidate failed")
+    more = {"models": {"lasso": FAMILIES["lasso"]}}
+    assert "budget.seconds" in cluster.refused(409, "PATCH", f"/studies/{name}", more)

@@ -2,6 +2,7 @@
 
 import csv
 import io
+import json
 
 import pandas as pd
 import pytest
@@ -126,3 +127,12 @@ def test_exports_keep_numbers_exact_and_text_as_text(api):
     assert frame["value"][0] == -(0.1 + 0.2)
     assert list(frame["params.text"]) == ["=1+1", "plain", "plain"]
     assert list(frame["params.z"][1:]) == ["1", '"1"']
+
+
+def test_an_export_of_ever_new_metric_names_stays_narrow(api):
+    name = api.create()
+    metrics = [{f"{trial}-{n}": 1.0 for n in range(600)} for trial in range(2)]
+    batch = [{"params": {"x": 0}, "value": 0, "metrics": each} for each in metrics]
+    api.ok("POST", f"/studies/{name}/trials", {"trials": batch})
+    rows = csv.DictReader(io.StringIO(api.get(f"/studies/{name}/export").text))
+    assert [json.loads(row["metrics"]) for row in rows] == metrics

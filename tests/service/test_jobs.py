@@ -88,6 +88,16 @@ def test_a_pause_lets_a_job_finish_and_a_cancel_stops_it(api, start):
     assert post(api, "a", job) is False
 
 
+def test_a_lowered_budget_holds_for_trials_that_were_drawn_already(api, start):
+    name = start(cv={"folds": 2})
+    wait_for(lambda: api.study(name)["counts"]["queued"], "the grid to be drawn")
+    api.ok("PATCH", f"/studies/{name}", {"budget": {"trials": 3}})
+    while (job := claim(api, "a"))["units"][0]["key"][0] == "search":
+        post(api, "a", job, 0.5, done=True)
+    counts = api.study(name)["counts"]
+    assert (counts["complete"], counts["queued"]) == (3, 37)
+
+
 def test_a_small_study_takes_turns_with_a_huge_one(api, start):
     huge = start(cv={"folds": 30})
     post(api, "a", claim(api, "a"), 0.5, done=True)

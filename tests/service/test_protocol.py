@@ -207,6 +207,37 @@ def test_the_failure_budget_ends_a_study_and_raising_it_reopens(api):
     assert api.ok("PATCH", f"/studies/{name}", {"budget": {"failures": None}})["state"] == "running"
 
 
+def test_a_failed_studys_running_trials_can_be_stopped_and_their_partial_scores_never_count(api):
+    name = api.create(budget={"failures": 1})
+    api.suggest(name, count=2)
+    api.report(name, {"trial": 0, "error": "no"})
+    api.ok("POST", f"/studies/{name}/cancel")
+    assert api.report(name, {"trial": 1, "step": 1, "value": 0}) == ["pruned"]
+    assert api.report(name, {"trial": 1, "value": 0}) == ["pruned"]
+
+
+def test_a_lease_that_ended_while_no_server_was_up_gets_time_to_be_renewed(api, monkeypatch):
+    name = api.create()
+    ask(api, name, lease_seconds=60)
+    with api.service.ledger.edit(name) as (study, _):
+        study.status.wake_at = study.final.trials[0].lease_ends = time.time() - 100
+        study.save_lease(study.final.trials[0])
+        monkeypatch.setattr("tenfold_service.studies.ask_tell.study._STARTED_AT", time.time())
+    assert ask(api, name)["number"] == 1
+
+
+def test_a_step_cannot_thin_a_range_out(api):
+    name = api.create(space={"x": {"type": "float", "low": 0, "high": 1, "step": 0.5}})
+
+    def with_step(step):
+        return {"space": {"x": {"type": "float", "low": 0, "high": 1, "step": step}}}
+
+    assert "multiple" in api.refused(422, "PATCH", f"/studies/{name}", with_step(1))
+    for finer in (0.25, None):
+        api.ok("PATCH", f"/studies/{name}", with_step(finer))
+    assert "no step" in api.refused(422, "PATCH", f"/studies/{name}", with_step(0.5))
+
+
 def test_the_time_budget_ends_a_study_that_nobody_asks(api):
     name = api.create(budget={"seconds": 0.2, "trials": 5})
     assert api.ended(name)["reason"] == "The budget of 0.2 seconds is spent."

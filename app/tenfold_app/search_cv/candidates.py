@@ -12,11 +12,10 @@ from sklearn.utils import check_random_state
 from tenfold import limits
 from tenfold.errors import InvalidInput
 from tenfold.space import CategoricalParameter, FloatParameter, IntParameter, Parameter
-from tenfold.spec import ModelSpec, SamplerSpec
+from tenfold.spec import DEFAULT_TRIALS, ModelSpec, SamplerSpec
 from tenfold.wire import Params, canonical, parse
 from tenfold_app.search_cv.labels import Labels, described
 from tenfold_app.search_cv.ranges import range_of
-from tenfold_service.studies.cross_validated.proposing import DEFAULT_TRIALS
 
 _RANDOM_DRAWS = 10
 """As in RandomizedSearchCV."""

@@ -114,13 +114,16 @@ def names_file(connection: Connection, digest: str) -> bool:
     return bool(connection.scalar(select(needs)))
 
 
-def add_dataset(connection: Connection, dataset: Dataset, owner: str, now: float) -> None:
-    """Record a table, unless the very same one is there."""
+def add_dataset(connection: Connection, dataset: Dataset, owner: str, now: float) -> bool:
+    """Record a table; whether it is new. One that two people have sent belongs to neither."""
     info = dataset.model_dump(mode="json", exclude={"id", "filename"})
     row = {"id": dataset.id, "filename": dataset.filename, "owner": owner, "info": info}
-    connection.execute(
-        upsert(connection, datasets).on_conflict_do_nothing(), {**row, "created_at": now}
-    )
+    statement = upsert(connection, datasets).on_conflict_do_nothing().returning(datasets.c.id)
+    if connection.scalar(statement, {**row, "created_at": now}):
+        return True
+    of_another = update(datasets).where(datasets.c.id == dataset.id, datasets.c.owner != owner)
+    connection.execute(of_another.values(owner="several members"))
+    return False
 
 
 def dataset(connection: Connection, dataset_id: str) -> tuple[Dataset, str]:

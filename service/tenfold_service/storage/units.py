@@ -85,12 +85,11 @@ def model(
     return None if row is None else (row.model_file, row.error)
 
 
-def forget_obstacles(connection: Connection, study_id: int) -> None:
-    """Delete the errors that stop a whole study rather than one candidate, to try those again."""
-    connection.execute(
-        delete(units).where(
-            units.c.study_id == study_id,
-            units.c.error.is_not(None),
-            or_(units.c.fatal, units.c.purpose != "search"),
-        )
+def forget_obstacles(connection: Connection, study_id: int) -> bool:
+    """Delete the errors that are no candidate's own, to try those again; whether there were any."""
+    statement = delete(units).where(
+        units.c.study_id == study_id,
+        units.c.error.is_not(None),
+        or_(units.c.fatal, units.c.purpose != "search"),
     )
+    return connection.execute(statement).rowcount > 0

@@ -1,5 +1,6 @@
 """Changing a study while keeping its history: budgets, wider spaces, new families."""
 
+import math
 import time
 from copy import copy
 from typing import Any
@@ -73,12 +74,17 @@ def _changed_spec(study: LiveStudy, change: StudyChange) -> StudySpec:
         models = study.plan.models | change.models
         fields["models"] = {name: model.model_dump(mode="json") for name, model in models.items()}
     spec = parse(StudySpec, fields)
-    spent = len(study.final.trials) >= trial_budget(spec)
-    if change.models and spent and spec.models != study.spec.models:
-        raise Conflict(
-            f"All {len(study.final.trials)} trials of the budget are drawn, so nothing new would "
-            "be tried. Raise budget.trials in the same request."
-        )
+    if change.models and spec.models != study.spec.models:
+        drawn, elapsed = len(study.final.trials), study.elapsed(time.time())
+        for key, used, allowed in [
+            ("trials", drawn, trial_budget(spec)),
+            ("seconds", elapsed, spec.budget.seconds or math.inf),
+        ]:
+            if used >= allowed:
+                raise Conflict(
+                    f"The budget of {allowed:g} {key} is used up, so nothing new would be tried. "
+                    f"Raise budget.{key} in the same request."
+                )
     return spec
 
 
@@ -131,6 +137,13 @@ def _narrowing(old: Parameter, new: Parameter) -> str | None:
         return f"it is of type {old.type}"
     if new.low > old.low or new.high < old.high:
         return f"its range is {old.low} to {old.high}"
+    try:
+        for index in range(min(old.size or 0, 2)):
+            new.checked(old.value_at(index))
+    except ValueError as error:
+        return str(error)
+    if old.size is None and new.step:
+        return "it has no step"
     return None
 
 

@@ -22,7 +22,7 @@ def pause(service: Service, name: str) -> None:
 
 
 def resume(service: Service, name: str) -> None:
-    """Go on after a pause, or try again what made a cross-validated study fail."""
+    """Go on after a pause, or try again the failed tasks of a cross-validated study."""
     with service.ledger.edit(name) as (study, connection):
         now, state = time.time(), study.status.state
         if state == "cancelled":
@@ -31,19 +31,20 @@ def resume(service: Service, name: str) -> None:
             if state == "paused":
                 study.move_to("running", now)
             study.settle(connection, now)
-        elif state != "complete":
-            if state == "failed":
-                units.forget_obstacles(connection, study.id)
+        else:
+            if state in ("failed", "complete") and units.forget_obstacles(connection, study.id):
                 study.status.edition += 1
-            study.move_to("running", now)
-            study.status.wake_at = 0.0
+            if state != "complete":
+                study.move_to("running", now)
+                study.status.wake_at = 0.0
     service.scheduler.wake(name)
 
 
 def cancel(service: Service, name: str) -> None:
     """End a study for good, stop its fits, and keep its history."""
     with service.ledger.edit(name) as (study, connection):
-        if study.status.state in ("complete", "failed"):
+        trains_on = study.final.running and not isinstance(study, CrossValidatedStudy)
+        if study.status.state in ("complete", "failed") and not trains_on:
             raise _already_ended(study, "cancelled")
         now = time.time()
         study.settle(connection, now)  # results that have arrived still count

@@ -67,8 +67,11 @@ def _columns(database: Database, name: str, search: int) -> dict[str, list[Any]]
     columns = {field: [getattr(trial, field) for trial in trials] for field in _FIXED}
     for group in ("params", "metrics", "attributes"):
         rows = [getattr(trial, group) for trial in trials]
-        for key in dict.fromkeys(key for row in rows for key in row):
-            columns[f"{group}.{key}"] = [row.get(key, _MISSING) for row in rows]
+        keys = dict.fromkeys(key for row in rows for key in row)
+        if len(keys) > limits.PARAMETERS:  # a column for each would be nearly all empty cells
+            columns[group] = rows
+        else:
+            columns |= {f"{group}.{k}": [row.get(k, _MISSING) for row in rows] for k in keys}
     if any(trial.fold_scores for trial in trials):
         columns["fold_scores"] = [trial.fold_scores for trial in trials]
     return columns

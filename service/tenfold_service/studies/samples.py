@@ -65,7 +65,7 @@ class _Search:
 
         Each query goes on along the index of values from where the one before stopped.
         """
-        reached = bindparam("reached")
+        reached = bindparam("reached", type_=_trial.value.type)
         earlier = self._best_first().where(
             _trial.number < bindparam("before"),
             _trial.value < reached if self._maximizes else _trial.value > reached,

@@ -1,5 +1,6 @@
 """One search's trials in memory, and the history that its sampler and pruner see."""
 
+from bisect import insort
 from collections import Counter
 from collections.abc import Callable
 from functools import cached_property
@@ -35,6 +36,8 @@ class Search:
         self._to_sampler = to_sampler
         self._states: list[TrialState] = []
         self._curves: dict[tuple[int, int], dict[int, float]] = {}
+        self._losses: dict[tuple[int, int], list[tuple[int, float]]] = {}
+        """The same curves as samplers see them."""
         self._history = History()
         self._unseen: set[int] = set()
 
@@ -64,7 +67,10 @@ class Search:
 
     def put_step(self, point: StepValue) -> None:
         """Take in a point of a curve."""
-        self._curves.setdefault((point.number, point.attempt), {})[point.step] = point.value
+        key = point.number, point.attempt
+        if point.step not in (curve := self._curves.setdefault(key, {})):
+            curve[point.step] = point.value
+            insort(self._losses.setdefault(key, []), (point.step, self.sign * point.value))
         if point.number < len(self.trials):
             self._unseen.add(point.number)
 
@@ -77,7 +83,7 @@ class Search:
         stopped = [
             (-trial.step, self.sign * trial.partial_value, trial.number)
             for trial in self.trials
-            if trial.state == "pruned" and not trial.protected and not trial.abandoned
+            if trial.state == "pruned" and not trial.protected
             if trial.step is not None and trial.partial_value is not None
         ]
         return self.trials[min(stopped)[2]] if stopped else None
@@ -105,13 +111,12 @@ class Search:
             outcome = "pending"
         elif not trial.abandoned:
             outcome = trial.state
-        curve = sorted(self.curve(trial.number, trial.attempt).items())
         return Observation(
             trial.number,
             self._to_sampler(trial.params),
             outcome,
             None if trial.value is None else self.sign * trial.value,
-            tuple((step, self.sign * value) for step, value in curve),
+            tuple(self._losses.get((trial.number, trial.attempt), ())),
         )
 
     def _rank(self, trial: Trial) -> tuple[float, int]:

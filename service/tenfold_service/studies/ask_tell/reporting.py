@@ -112,6 +112,8 @@ class _Draft:
                 raise Conflict(f"step {step} already has the value {known!r}, not {value!r}.")
             return
         self._steps[key] = value
+        if trial.state == "pruned":  # it is now told to stop, so no final value can be a full one
+            trial.abandoned = False
         if attempt == trial.attempt and (trial.step is None or step > trial.step):
             trial.step, trial.partial_value = step, value
 

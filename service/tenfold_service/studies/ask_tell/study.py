@@ -1,6 +1,7 @@
 """An ask/tell study's leases and budgets."""
 
 import logging
+import time
 
 from sqlalchemy import Connection
 
@@ -15,6 +16,8 @@ from tenfold_service.studies.live import Ending, LiveStudy, default_pruner
 log = logging.getLogger(__name__)
 
 MAX_ATTEMPTS = 3
+_GRACE_SECONDS = 30.0
+_STARTED_AT = time.time()
 
 
 class AskTellStudy(LiveStudy):
@@ -65,6 +68,8 @@ class AskTellStudy(LiveStudy):
         for number in sorted(self.final.running):
             trial = self.final.trials[number]
             ends = max(stored.get(number) or 0.0, trial.lease_ends or 0.0)
+            if ends < _STARTED_AT and (trial.lease_seconds or 0.0) >= _GRACE_SECONDS:
+                ends = _STARTED_AT + _GRACE_SECONDS  # its client may have had no server to tell
             if ends > now:
                 self._wake_by(ends)
                 continue

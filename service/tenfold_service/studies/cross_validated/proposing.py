@@ -6,11 +6,13 @@ from typing import NamedTuple
 
 from tenfold.spec import DEFAULT_TRIALS, StudySpec
 from tenfold_service.samplers import Proposal
+from tenfold_service.storage.records import Trial
 from tenfold_service.studies.search import Search
 
 _LOOKAHEAD = 4
 _BLIND_WINDOW = 1024
 _CAUTIOUS_WINDOW = 32
+_HOPELESS_FAILURES = 20
 
 
 class Question(NamedTuple):
@@ -45,21 +47,40 @@ class Proposer:
 
     spec: StudySpec
     search: Search
-    exhausted: bool = False
+    size: float
+    """How many configurations there are, where that is known beforehand."""
     answer: Answer | None = None
     """Made between two transactions, and yet to be stored."""
+    _exhausted: bool = False
     _stalled_at: int | None = None
     """The number for which the sampler wanted to see every result first."""
 
     @property
-    def has_more(self) -> bool:
-        """Whether the budget of trials and the space allow another."""
-        return not self.exhausted and len(self.search.trials) < trial_budget(self.spec)
+    def used_up(self) -> bool:
+        """Whether every configuration has been drawn."""
+        return self._exhausted or len(self.search.trials) >= self.size
+
+    def wants_more(self, late: bool) -> bool:
+        """Whether the space and the budgets allow another trial. `late` is past the deadline."""
+        if late and (self.search.queued or not self._needs_one()):
+            return False
+        return not self.used_up and len(self.search.trials) < trial_budget(self.spec)
+
+    def open_trials(self, late: bool) -> list[Trial]:
+        """The trials to work on, in order. Others stay queued, in case a budget is raised."""
+        search, most = self.search, trial_budget(self.spec)
+        queued = sorted(number for number in search.queued if number < most)
+        if late:
+            queued = queued[:1] if self._needs_one() else []
+        return [search.trials[number] for number in sorted([*search.running, *queued])]
+
+    def _needs_one(self) -> bool:
+        """Past the deadline, a search goes on one trial at a time until it has a winner."""
+        search = self.search
+        return not (search.best or search.running or search.counts["failed"] >= _HOPELESS_FAILURES)
 
     def question(self, workers_each: int) -> Question | None:
-        """What to ask the sampler now, if anything."""
-        if not self.has_more:
-            return None
+        """What to ask the sampler now, if anything, given that more is wanted."""
         search, budget = self.search, self.spec.budget
         number, unfinished = len(search.trials), search.queued | search.running
         if not search.sampler.adaptive:
@@ -86,9 +107,9 @@ class Proposer:
         number = len(self.search.trials)
         if answer is None or answer.first_number != number:
             return None
-        self.exhausted = answer.proposal.exhausted
+        self._exhausted = answer.proposal.exhausted
         if not answer.proposal.params:
             # With every result in view and still nothing to offer, it has nothing left.
-            self.exhausted |= answer.horizon == number
+            self._exhausted |= answer.horizon == number
             self._stalled_at = number
         return answer.proposal

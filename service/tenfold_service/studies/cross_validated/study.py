@@ -4,7 +4,6 @@ import math
 import time
 from collections import Counter
 from collections.abc import Hashable, Iterable, Iterator
-from functools import cached_property
 
 from sqlalchemy import Connection
 
@@ -50,7 +49,11 @@ class CrossValidatedStudy(LiveStudy):
             Judge(plan, search, stages, self.outcomes, self.save, self.save_step)
             for search, stages in zip(self.searches, self._stages, strict=True)
         ]
-        self._proposers = [Proposer(spec, search) for search in self.searches]
+        size = len(plan.listed or ()) or math.inf
+        if spec.sampler.type == "grid" and not plan.listed:
+            size = grid_size(spec.sampler, self.space)
+        self._expected_trials = min(size, trial_budget(spec))
+        self._proposers = [Proposer(spec, search, size) for search in self.searches]
         self._questions: list[tuple[Proposer, Question]] = []
         self._costs = Costs()
         self._shares: dict[tuple[int, int], Hashable] = {}
@@ -152,17 +155,10 @@ class CrossValidatedStudy(LiveStudy):
                 judge.settle(self._open_trials(judge.search, now), now)
 
     def _open_trials(self, search: Search, now: float) -> list[Trial]:
-        """The trials to work on, in order. Past the deadline, only enough to have a winner."""
-        numbers = search.running | search.queued
-        if self.time_is_up(now):
-            needs_one = search.best is None and not search.running
-            numbers = set(sorted(numbers)[:1]) if needs_one else search.running
-        return [search.trials[number] for number in sorted(numbers)]
+        return self._proposers[search.index].open_trials(self.time_is_up(now))
 
     def _wants_more(self, search: Search, now: float) -> bool:
-        if self.time_is_up(now) and (search.best or search.running or search.queued):
-            return False
-        return self._proposers[search.index].has_more
+        return self._proposers[search.index].wants_more(self.time_is_up(now))
 
     def _is_closed(self, search: Search, now: float) -> bool:
         return not self._wants_more(search, now) and not self._open_trials(search, now)
@@ -230,11 +226,11 @@ class CrossValidatedStudy(LiveStudy):
         return "failed", f"Every candidate failed{where}. The commonest cause: {cause}"
 
     def _why_complete(self, now: float) -> str:
-        if self._proposers[FINAL].exhausted and not self.final.queued:
+        if self._proposers[FINAL].used_up and not self.final.queued:
             return "Every configuration has been tried."
         if self.time_is_up(now):
             return f"The budget of {self.spec.budget.seconds:g} seconds is spent."
-        return f"The budget of {len(self.final.trials)} trials is spent."
+        return f"The budget of {trial_budget(self.spec):.0f} trials is spent."
 
     def _fill_queue(
         self, connection: Connection, final_units: list[Unit], workers: int, now: float
@@ -272,14 +268,6 @@ class CrossValidatedStudy(LiveStudy):
             trial.state, trial.attempt, trial.started_at = "running", 1, now
             self.save(trial)
         return self._stages[key.search].unit(key, trial.params, not self.plan.outer_cv)
-
-    @cached_property
-    def _expected_trials(self) -> float:
-        if self.plan.listed:
-            return len(self.plan.listed)
-        is_grid = self.spec.sampler.type == "grid"
-        size = grid_size(self.spec.sampler, self.space) if is_grid else math.inf
-        return min(size, trial_budget(self.spec))
 
     def _progress(self, now: float) -> float:
         done = 0.0
