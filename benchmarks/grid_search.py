@@ -10,7 +10,6 @@ worker can have the table, its folds or a fitted prefix from an earlier one.
 
 import argparse
 import json
-import os
 import pickle
 import pkgutil
 import statistics
@@ -35,7 +34,7 @@ from sklearn.model_selection import (
 )
 from sklearn.pipeline import Pipeline
 
-from benchmarks.serving import WORKERS, result_of, server
+from benchmarks.serving import WORKERS, environment, result_of, server
 from tenfold import Client
 from tests.support.cluster import TENFOLD
 
@@ -162,11 +161,6 @@ def check(ours: list[float], theirs: list[float]) -> None:
 
 def outer_scores(work: Work, result: dict[str, Any]) -> list[float]:
     return list(result["estimate"]["fold_scores"]) if work.outer_cv else []
-
-
-def environment(home: str) -> dict[str, str]:
-    inherited = {k: v for k, v in os.environ.items() if not k.startswith("TENFOLD_")}
-    return {**inherited, "TENFOLD_HOME": home}
 
 
 def warm(work: Work, frame: pd.DataFrame, client: Client) -> tuple[float, float, int]:

@@ -1,5 +1,6 @@
-"""A throwaway `tenfold serve` with local workers, for the benchmarks that race one."""
+"""Throwaway servers and homes, for the benchmarks that race Tenfold on local workers."""
 
+import os
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -19,6 +20,12 @@ def server() -> Iterator[Client]:
         url = cluster.start_server(workers=WORKERS).wait_until_up().url
         with Client(url, cluster.token) as client:
             yield client
+
+
+def environment(home: str) -> dict[str, str]:
+    """For a command that should take no setting from the caller's."""
+    inherited = {k: v for k, v in os.environ.items() if not k.startswith("TENFOLD_")}
+    return {**inherited, "TENFOLD_HOME": home}
 
 
 def result_of(study: Study) -> Result:

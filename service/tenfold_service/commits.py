@@ -30,12 +30,12 @@ class GroupCommits:
         outcome: asyncio.Future[T] = asyncio.get_running_loop().create_future()
         if (call := (commit, *arguments)) not in self._waiting:
             self._waiting[call] = []
-            self._tasks[call] = asyncio.create_task(self._drain(call))
+            self._tasks[call] = asyncio.create_task(self._drain(call, partial(commit, *arguments)))
         self._waiting[call].append((request, outcome))
         return await outcome
 
-    async def _drain(self, call: tuple[Any, ...]) -> None:
-        waiting, commit = self._waiting[call], partial(*call)
+    async def _drain(self, call: Hashable, commit: Callable[[list[Any]], Sequence[Any]]) -> None:
+        waiting = self._waiting[call]
         try:
             while group := waiting[:_MOST_AT_ONCE]:
                 del waiting[: len(group)]

@@ -329,4 +329,4 @@ def test_a_database_of_an_older_optuna_is_not_upgraded(client, tmp_path):
 
 def test_without_optuna_it_says_what_to_install(monkeypatch):
     monkeypatch.setitem(sys.modules, "optuna", None)
-    assert "tenfold[optuna]" in tenfold("import-optuna", "sqlite:///optuna.db", code=1).err
+    assert "pip install optuna" in tenfold("import-optuna", "sqlite:///optuna.db", code=1).err

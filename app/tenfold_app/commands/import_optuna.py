@@ -57,7 +57,7 @@ def import_optuna(
     The source is only read. Run again, it adds just what the source has gained.
     """
     if find_spec("optuna") is None:
-        raise TenfoldError("This command needs Optuna: pip install 'tenfold[optuna]'")
+        raise TenfoldError("This command needs Optuna: pip install optuna")
 
     from tenfold.spec import PrunerSpec, SamplerSpec
     from tenfold.wire import parse
