@@ -10,6 +10,7 @@ from sklearn.preprocessing import FunctionTransformer, StandardScaler
 from tenfold_ml.metrics import unpack
 from tenfold_worker.evaluation import Evaluator
 from tenfold_worker.evaluation.candidates import fingerprint
+from tenfold_worker.evaluation.stages import Cache
 from tests.evaluation import spies
 from tests.evaluation.studies import RIDGE, SCALER, make_study, step, table, unit
 
@@ -131,6 +132,16 @@ def test_the_cache_stays_under_its_cap(tmp_path, cap):
         tracemalloc.stop()
     assert all(result.scores for result in results)
     assert held < cap + 300_000  # all thirty outputs would be 3.8 MB
+
+
+@pytest.mark.parametrize(("table_mib", "kept"), [(0, 2), (4, 5), (500, 10)])
+def test_a_small_table_does_not_fill_a_large_cache(table_mib, kept):
+    cache = Cache(2**30)
+    cache.make_room_for(table_mib * 2**20)
+    for key in range(20):
+        cache.get(key, lambda: "kept", lambda _: 100 * 2**20)
+    found = [cache.get(key, lambda: "dropped", lambda _: 2**31) for key in range(20)]
+    assert found == ["dropped"] * (20 - kept) + ["kept"] * kept
 
 
 def test_fingerprints_see_every_setting():

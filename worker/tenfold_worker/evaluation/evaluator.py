@@ -92,11 +92,7 @@ class Evaluator:
         key = _digest(plan.model_dump_json(include=_DATA_FIELDS))
         if key not in self._latest:
             self._latest.clear()
-            self._latest[key] = self._cache.get(
-                key,
-                partial(_load, plan, inputs),
-                lambda loaded: size_of(loaded[0].X) + _BYTES_PER_ROW * plan.rows,
-            )
+            self._latest[key] = self._cache.get(key, partial(_load, plan, inputs), self._admit)
         problem, folds = self._latest[key]
         weights = problem.weights
         return Workload(
@@ -110,6 +106,12 @@ class Evaluator:
             metric=plan.metric,
             kept_rows=kept_rows(plan),
         )
+
+    def _admit(self, loaded: tuple[Problem, FoldSet]) -> int:
+        """The bytes of a table that has just been read, for which the cache then has room."""
+        size = size_of(loaded[0].X) + _BYTES_PER_ROW * len(loaded[0].y)
+        self._cache.make_room_for(size)
+        return size
 
 
 _DATA_FIELDS = {

@@ -19,25 +19,40 @@ from tenfold_worker.sharing.base import Estimator, Matrix
 
 _ENTRY_BYTES = 4096
 """A generous allowance for an entry's key and wrappers, which bounds the number of entries."""
+_FIRST_BYTES = 2**28
+_COPIES = 64
+"""Of a table: a nested study has 30 splits, each with its raw rows and their prepared form."""
 
 T = TypeVar("T")
 
 
 class Cache:
-    """The most recently used values that fit under a cap on their bytes."""
+    """The most recently used values that fit under a cap on their bytes.
+
+    The cap starts low and grows with the largest table. A prefix with a continuous parameter is
+    seldom asked for twice, and would otherwise fill any cap, however small the table.
+    """
 
     def __init__(self, most_bytes: int) -> None:
         self._entries: LRUCache[Hashable, tuple[Any, int]] = LRUCache(
             most_bytes, getsizeof=lambda entry: entry[1]
         )
+        self._cap = min(most_bytes, _FIRST_BYTES)
+
+    def make_room_for(self, table_bytes: int) -> None:
+        """Raise the cap to suit a table of this size."""
+        wanted = _FIRST_BYTES + _COPIES * table_bytes
+        self._cap = max(self._cap, min(wanted, int(self._entries.maxsize)))
 
     def get(self, key: Hashable, make: Callable[[], T], size: Callable[[T], int]) -> T:
         """The value under `key`, made if need be, and kept unless it is too large."""
         if (entry := self._entries.get(key)) is None:
             made = make()
             entry = made, size(made) + _ENTRY_BYTES
-            if entry[1] <= self._entries.maxsize:
+            if entry[1] <= self._cap:
                 self._entries[key] = entry
+                while self._entries.currsize > self._cap:
+                    self._entries.popitem()
         value: T = entry[0]
         return value
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from tenfold import limits
 from tenfold.jobs import UnitKey
 
-_SHORTEST_JOB_SECONDS = 0.04
+_SHORTEST_JOB_SECONDS = 0.1
 _USUAL_JOB_SECONDS = 1.0
 _JOBS_A_SECOND = 20
 """With more workers than this, jobs grow longer, so that the server's load does not."""

@@ -64,6 +64,7 @@ class StoredSearches:
         key = plan.model_dump_json(exclude={"listed", "models"})
         if self._latest is None or self._latest.key != key:
             self.forget()
+            self._cache.make_room_for(table.stat().st_size)
             setup, fold_set = load_setup(table, self._allow), FoldSet.from_bytes(folds.read_bytes())
             self._latest = SearchWorkload.of(key, setup, plan, fold_set, check_closed)
         return self._latest
