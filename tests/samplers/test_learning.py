@@ -114,6 +114,27 @@ def test_learns_from_pruned_trials_whatever_their_steps_offset(kind, first_fold)
     assert next_losses(kind, history) < 0.03
 
 
+def test_gp_explores_further_where_a_bad_guess_is_stopped_early():
+    """The two histories have the same losses. They differ only in what the bad trials cost."""
+
+    def distance_from_best(stopped_at, seed):
+        history = History()
+        near = {"x": real(0.05, 0.45), "y": real(0.5, 0.95)}
+        for params in sampler_for("random", near, seed).propose(history, 20).params:
+            last = 50 if bowl(params) < 0.02 else stopped_at
+            curve = [(step, bowl(params)) for step in range(1, last + 1)]
+            add(
+                history,
+                params,
+                *(("complete", bowl(params)) if last == 50 else ("pruned", None)),
+                curve,
+            )
+        return bowl(sampler_for("gp", PLANE, seed).propose(history, 1).params[0])
+
+    cheap, dear = (median(distance_from_best(step, seed) for seed in range(5)) for step in (2, 49))
+    assert dear < 0.01 < cheap
+
+
 @every_model
 def test_learns_from_pruned_trials_alone(kind):
     history = History()

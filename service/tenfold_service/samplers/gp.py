@@ -4,7 +4,7 @@ from functools import partial
 
 import numpy as np
 from scipy.spatial.distance import cdist
-from scipy.special import log_ndtr
+from scipy.special import log_ndtr, ndtr
 
 from tenfold_service.samplers.acquisition import log_improvement, polished, search, warped
 from tenfold_service.samplers.dimensions import Array
@@ -21,6 +21,13 @@ _AVERSION = 4
 """The power to which the chance of success is raised, if failures are systematic."""
 _TRESPASS = 200
 """What a row loses in log improvement for each unit that it lies outside the trust region."""
+_SURVIVORS = 0.25
+"""The share of trials, from the best, that a row must equal to be expected to train in full."""
+_THRIFT = 2
+"""The power of a row's expected cost by which its improvement is divided."""
+_MARGIN = 0.035
+"""The least gain that counts, in standard deviations, for each further guess that stopping buys."""
+_WIDEST_MARGIN = 0.25
 
 
 class GaussianProcess:
@@ -29,6 +36,9 @@ class GaussianProcess:
     Improvement is discounted where noise would hide it (Huang et al., 2006) and where trials fail.
     At first, rows must lie near earlier trials, in a trust region that widens with their number
     (Song et al., 2024).
+
+    Under a pruner a bad guess is cheap, while a near copy of the best trial trains to the end. So
+    improvement is weighed against its expected cost, and gains too small to repay that are ignored.
     """
 
     def __init__(self, ledger: Ledger, results: Results) -> None:
@@ -40,6 +50,9 @@ class GaussianProcess:
         kernel = fit_kernel(ledger.embedding, rows[few], values[few], noises[few])
         self._losses = Posterior(kernel, rows, values, noises)
         self._leaders = rows[np.argsort(self._losses.fitted, kind="stable")[:_LEADERS]]
+        self._saving = ledger.saving()
+        self._margin = min(_MARGIN * self._saving / (1 - self._saving), _WIDEST_MARGIN)
+        self._bar = float(np.quantile(self._losses.fitted, _SURVIVORS))
         self._risk: Posterior | None = None
         self._systematic = 0.0
         """How far the parameters explain which trials fail, from 0 to 1."""
@@ -78,8 +91,11 @@ class GaussianProcess:
     def _score(self, losses: Posterior, rows: Array) -> Array:
         mean, variance = losses.predict(rows)
         noise, ranges = losses.kernel.noise, self._encoding.ranges
-        scores = log_improvement(mean, variance, losses.fitted.min())
+        scores = log_improvement(mean, variance, losses.fitted.min() - self._margin)
         scores += np.log1p(-np.sqrt(noise / (noise + variance)))
+        if self._saving:
+            stopped = ndtr((mean - self._bar) / np.sqrt(noise + variance))
+            scores -= _THRIFT * np.log1p(-self._saving * stopped)
         if self._risk:
             label, doubt = self._risk.predict(rows)
             deviation = np.sqrt(doubt + self._risk.kernel.noise + _LABEL_NOISE)

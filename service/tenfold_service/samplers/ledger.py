@@ -113,6 +113,11 @@ class Ledger:
         """The step at which each pruned trial stopped."""
         return np.asarray(self._steps[self._states == _PRUNED])
 
+    def saving(self) -> float:
+        """The share of a full training that stopping a trial has saved on average, below 1."""
+        stops, full = self.stops(), self._steps[self._states == _COMPLETE].max(initial=1)
+        return 1 - float(np.clip(stops, 1, full).mean() / full) if len(stops) else 0.0
+
     def results(self) -> Results:
         """Complete trials with their losses, then pruned ones with an estimate of theirs."""
         complete = np.flatnonzero(self._states == _COMPLETE)
