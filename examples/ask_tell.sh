@@ -30,7 +30,7 @@ field() {
 }
 
 api /studies --data '{
-  "name": "parabola",
+  "name": "curl-example",
   "direction": "minimize",
   "space": {"x": {"type": "float", "low": -10, "high": 10}},
   "budget": {"trials": 20}
@@ -38,7 +38,7 @@ api /studies --data '{
 
 while :; do
   key=$(od -An -N16 -tx1 /dev/urandom | tr -d ' \n')
-  asked=$(api /studies/parabola/suggest --header "Idempotency-Key: $key" \
+  asked=$(api /studies/curl-example/suggest --header "Idempotency-Key: $key" \
     --data '{"lease_seconds": 60}')
   case $(field status "$asked") in
     finished) break ;;
@@ -49,8 +49,8 @@ while :; do
   # Your training goes here.
   value=$(LC_ALL=C awk -v x="$(field x "$asked")" 'BEGIN { printf "%.17g", (x - 2) ^ 2 }')
 
-  api /studies/parabola/report \
+  api /studies/curl-example/report \
     --data "{\"results\": [{\"trial\": $trial, \"value\": $value}]}" >/dev/null
 done
 
-api /studies/parabola/result
+api /studies/curl-example/result

@@ -30,7 +30,7 @@ def blocks(language):
 def test_ask_tell_with_curl_alone(client, monkeypatch):
     command = ["sh", ROOT / "examples" / "ask_tell.sh"]
     best = json.loads(subprocess.run(command, capture_output=True, check=True).stdout)["best"]
-    trials = client.get_study("parabola").trials(state="complete")
+    trials = client.get_study("curl-example").trials(state="complete")
     assert [t.value for t in trials] == pytest.approx([(t.params["x"] - 2) ** 2 for t in trials])
     assert (len(trials), best["value"]) == (20, min(trial.value for trial in trials))
 

@@ -144,9 +144,11 @@ def _validation_curve(plan: Plan, chosen: Candidate, name: str, samples: list[_S
         if below[index] and sign and not min(home, peak) < index < max(home, peak):
             side = "overfitting" if sign * (index - home) > 0 else "underfitting"
         points.append(_score(plan, sample, sample.x == own, side))
-    message = _describe(name, points, home, any(below))
+    message = _describe(name, points, home)
     if _clearly_below(plan, [samples[home]], samples[peak])[0]:
-        message += f" On the curve's folds alone, {value_text(samples[peak].x)} scores higher."
+        rival, kept = value_text(samples[peak].x), value_text(samples[home].x)
+        better = f"On the curve's folds alone, {name} = {rival} scores higher than {kept}."
+        message = f"{message} {better}" if any(point.side for point in points) else better
     elif not any(below):
         ends = f"{value_text(samples[0].x)} to {value_text(samples[-1].x)}"
         message = f"{name} makes no clear difference from {ends}."
@@ -167,16 +169,15 @@ def _sign_from_training(samples: list[_Sample]) -> int:
     return 0 if first is None or last is None else int(np.sign(last - first))
 
 
-def _describe(name: str, points: list[CurveScore], home: int, matters: bool) -> str:
+def _describe(name: str, points: list[CurveScore], home: int) -> str:
     clauses = []
     for flank, onwards in ((points[:home][::-1], "below"), (points[home + 1 :], "above")):
         if marked := [point for point in flank if point.side]:
             verb = "underfits" if marked[0].side == "underfitting" else "overfits"
             whole_tail = len(marked) > 1 and flank[-len(marked)] is marked[0]
             clauses.append(f"{verb} at {value_text(marked[0].x)}" + f" and {onwards}" * whole_tail)
-    if not clauses:
-        clauses = ["scores lower at other values" if matters else "is no worse at other values"]
-    return f"Against {name} = {value_text(points[home].x)}, the model {', and '.join(clauses)}."
+    finding = ", and ".join(clauses) or "scores lower at other values"
+    return f"Against {name} = {value_text(points[home].x)}, the model {finding}."
 
 
 def _learning_curve(plan: Plan, samples: list[_Sample]) -> Curve:
