@@ -2,7 +2,6 @@
 
     python -m benchmarks.samplers regret SUITE [--rows auto tpe ...] [--seeds 10]
     python -m benchmarks.samplers cost
-    python -m benchmarks.samplers folds
 
 They need the `bench` extra. SUITE is the tuning suite's folder, which is kept apart.
 """
@@ -12,7 +11,7 @@ from pathlib import Path
 
 from threadpoolctl import threadpool_limits
 
-from benchmarks.samplers import cost, folds, regret
+from benchmarks.samplers import cost, regret
 
 
 def main() -> None:
@@ -25,17 +24,14 @@ def main() -> None:
     suite.add_argument("--rows", nargs="+", choices=regret.ROWS, default=list(regret.ROWS))
     suite.add_argument("--seeds", type=int, default=10)
     commands.add_parser("cost", help="CPU time of a proposal, beside Optuna's GPSampler")
-    commands.add_parser("folds", help="fits saved and accuracy lost by halving over folds")
     args = parser.parse_args()
     with threadpool_limits(1):
         if args.command == "regret":
             if not (args.suite / "score.py").is_file():
                 parser.error(f"{args.suite} has no score.py; give the tuning suite's folder")
             regret.report(args.suite, args.rows, args.seeds)
-        elif args.command == "cost":
-            cost.report()
         else:
-            folds.report()
+            cost.report()
 
 
 if __name__ == "__main__":
