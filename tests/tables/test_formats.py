@@ -1,6 +1,7 @@
 """Parquet and xlsx, and that every format gives the same table."""
 
 import io
+import zipfile
 from datetime import UTC, date, datetime
 from decimal import Decimal
 
@@ -9,7 +10,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
-from hypothesis import HealthCheck, given, settings
+from hypothesis import HealthCheck, example, given, settings
 from hypothesis import strategies as st
 
 from tenfold import limits
@@ -72,6 +73,7 @@ def test_every_format_gives_the_same_table(read, tmp_path):
 
 @settings(max_examples=40, suppress_health_check=list(HealthCheck))
 @given(st.lists(st.floats(allow_nan=False, allow_infinity=False), min_size=1, max_size=20))
+@example([1.7e308, 1.6e308, 1.5e308, 1.4e308, 1.0])
 def test_floats_come_back_exactly(read, values):
     text = "x\ty\n" + "".join(f"{value!r}\ta\n" for value in values)
     tables = [
@@ -152,3 +154,27 @@ def test_small_files_that_unpack_past_the_limit_are_refused(read, monkeypatch):
         assert len(content) < 30_000
         with pytest.raises(TooLarge, match="when unpacked"):
             read(content)
+
+
+def with_shared_text(text, uses):
+    """A workbook that stores a text once, as Excel does, and shows it in this many rows."""
+    rows = [["n", "note"], *([n, 777 if n < uses else "ok"] for n in range(60))]
+    with zipfile.ZipFile(io.BytesIO(workbook(data=rows))) as plain:
+        parts = {name: plain.read(name).decode() for name in plain.namelist()}
+    sheet = "xl/worksheets/sheet1.xml"
+    parts[sheet] = parts[sheet].replace('t="n"><v>777<', 't="s"><v>0<')
+    parts["xl/sharedStrings.xml"] = f"<sst><si><t>{text}</t></si></sst>"
+    with zipfile.ZipFile(content := io.BytesIO(), "w") as archive:
+        for name, part in parts.items():
+            archive.writestr(name, part)
+    return content.getvalue()
+
+
+def test_a_workbooks_shared_text_counts_for_each_cell_that_shows_it(read, monkeypatch):
+    monkeypatch.setattr(limits, "UNPACKED_BYTES", 100_000)
+    long = "word" * 1_000
+    assert list(read(with_shared_text(long, 2)).frame["note"]) == [long] * 2 + ["ok"] * 58
+    content = with_shared_text(long, 60)
+    assert len(content) < 50_000
+    with pytest.raises(TooLarge, match="when unpacked"):
+        read(content)

@@ -201,6 +201,7 @@ def _without_spare_rows(frame: pd.DataFrame, cells: Cells) -> pd.DataFrame:
     return frame
 
 
+@np.errstate(over="ignore", invalid="ignore")
 def _ends_in_totals(frame: pd.DataFrame) -> bool:
     """Whether each value of the last row is the sum of several above it, for two or more."""
     sums = 0

@@ -3,9 +3,11 @@
 import datetime
 import re
 import zipfile
+import zlib
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from pathlib import Path
+from xml.etree.ElementTree import ParseError
 
 from python_calamine import (
     CalamineError,
@@ -17,9 +19,10 @@ from python_calamine import (
 
 from tenfold.datasets import ReadOptions
 from tenfold.errors import InvalidInput, near_miss
-from tenfold_ml.tables.cells import Cells, Record, check_unpacked, check_width, option, shown
+from tenfold_ml.tables.cells import Cells, Record, check_width, option, shown
 from tenfold_ml.tables.columns import name_key
 from tenfold_ml.tables.layout import lay_out
+from tenfold_ml.tables.workbook_size import check_size
 
 _THOUSANDS = re.compile(r"\W*[1-9]\d{0,2}\.\d{3}\W*")
 _DWARFS = 5
@@ -30,11 +33,11 @@ def read_workbook(path: Path, options: ReadOptions) -> Cells:
     """The cells of the sheet that holds the table."""
     try:
         with zipfile.ZipFile(path) as archive:
-            check_unpacked(sum(member.file_size for member in archive.infolist()))
+            check_size(archive)
         with path.open("rb") as file, CalamineWorkbook.from_filelike(file) as book:
             sheet = _choose_sheet(book, options.sheet)
             several = len(book.sheet_names) > 1
-    except (zipfile.BadZipFile, CalamineError) as error:
+    except (zipfile.BadZipFile, zlib.error, ParseError, CalamineError) as error:
         raise InvalidInput(
             f"this cannot be read as an xlsx workbook ({error}). If it is a zip archive, unpack "
             "it; otherwise save the table again."
