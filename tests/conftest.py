@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 import pytest
 from hypothesis import HealthCheck, settings
+from hypothesis.internal.conjecture import providers
 
 from tests.support.servers import NotInstalled, Postgres, Redis
 
@@ -22,6 +23,9 @@ settings.register_profile(
     suppress_health_check=[HealthCheck.too_slow],
 )
 settings.load_profile("seeded")
+# Hypothesis mixes in literals from whichever of our modules happen to be imported, so a seeded
+# test's examples would depend on the tests that ran before it. No setting turns that off.
+providers._get_local_constants = lambda: providers._local_constants
 
 
 def _fail_skip_under_ci(report):
