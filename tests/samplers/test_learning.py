@@ -123,12 +123,10 @@ def test_gp_explores_further_where_a_bad_guess_is_stopped_early():
         for params in sampler_for("random", near, seed).propose(history, 20).params:
             last = 50 if bowl(params) < 0.02 else stopped_at
             curve = [(step, bowl(params)) for step in range(1, last + 1)]
-            add(
-                history,
-                params,
-                *(("complete", bowl(params)) if last == 50 else ("pruned", None)),
-                curve,
-            )
+            if last == 50:
+                add(history, params, loss=bowl(params), curve=curve)
+            else:
+                add(history, params, "pruned", curve=curve)
         return bowl(sampler_for("gp", PLANE, seed).propose(history, 1).params[0])
 
     cheap, dear = (median(distance_from_best(step, seed) for seed in range(5)) for step in (2, 49))
