@@ -31,9 +31,11 @@ class _Server(uvicorn.Server):
 @contextmanager
 def serving(settings: ServiceSettings, listener: socket.socket) -> Iterator[Service]:
     """Serve until the block ends, then let the requests under way finish."""
-    with Service(settings) as service:
+    service = Service(settings)
+    app = create_app(service)  # before the service's threads start
+    with service:
         config = uvicorn.Config(
-            create_app(service),
+            app,
             log_config=None,
             access_log=False,
             server_header=False,

@@ -53,6 +53,7 @@ def compare(estimator, grid, *data, fit=None, ours=None, peer=GridSearchCV, **op
     theirs = peer(estimator, grid, **options)
     search = clone(SearchCV(estimator, grid, **options, **(ours or {})))
     wanted = fit_noting_warnings(theirs, *data, **(fit or {}))
-    assert fit_noting_warnings(search, *data, **(fit or {})) == wanted
+    warned = fit_noting_warnings(search, *data, **(fit or {}))
+    assert warned == wanted, f"SearchCV warned of {warned}, and {peer.__name__} of {wanted}"
     assert_alike(search, theirs)
     return search, theirs

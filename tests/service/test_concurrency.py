@@ -1,6 +1,7 @@
 """Budgets stay exact with many clients, several servers on one database, and restarts."""
 
 import threading
+import warnings
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -127,3 +128,11 @@ def test_a_seeded_study_gives_the_same_trials_across_a_restart(sampler):
     with served() as api:
         assert run(api, name, 18) == straight
     assert other_seed != straight[:4]
+
+
+def test_first_requests_leave_the_warning_filters_of_other_threads_alone(monkeypatch):
+    changes = []
+    with served() as api, monkeypatch.context() as patch:
+        patch.setattr(warnings, "simplefilter", lambda *how, **_: changes.append(how))
+        assert len(api.suggest(api.create())["trials"]) == 1
+    assert changes == []
