@@ -1,6 +1,7 @@
 """What pruning over folds and the default sampler save, on real tables.
 
-    python -m benchmarks.early_stopping [pruning] [optuna] [--seeds N] [--tables NAME ...]
+    python -m benchmarks.early_stopping [pruning] [optuna] [--seeds N] [--first-seed N]
+        [--tables NAME ...]
 
 pruning: 80 random candidates of the default families on 10 folds, with the default pruner and with
 none. The loss is the gap between the two winners' mean scores, in standard errors of that mean.
@@ -117,11 +118,13 @@ def main() -> None:
         "parts", nargs="*", metavar="PART", help="pruning or optuna; by default both"
     )
     parser.add_argument("--seeds", type=int, default=3)
+    parser.add_argument("--first-seed", type=int, default=0)
     parser.add_argument("--tables", nargs="+", choices=TABLES, default=list(TABLES))
     options = parser.parse_args()
     optuna.logging.set_verbosity(optuna.logging.ERROR)
     warnings.simplefilter("ignore")
-    runs = [(name, seed) for seed in range(options.seeds) for name in options.tables]
+    seeds = range(options.first_seed, options.first_seed + options.seeds)
+    runs = [(name, seed) for seed in seeds for name in options.tables]
     with server() as client:
         if "pruning" in (options.parts or ["pruning"]):
             rows = []

@@ -5,7 +5,7 @@ import warnings
 from collections.abc import Callable
 from statistics import median
 
-from tenfold.spec import PrunerSpec, SamplerSpec, StudySpec
+from tenfold.spec import SamplerSpec, StudySpec
 from tenfold.wire import Params
 from tenfold_service.samplers import History, Observation, Sampler, make_sampler
 
@@ -20,7 +20,7 @@ def objective(params: Params) -> float:
 
 
 def _sampler(kind: str) -> Sampler:
-    return make_sampler(SamplerSpec(type=kind), SPACE, (0, 0), PrunerSpec(type="none"))
+    return make_sampler(SamplerSpec(type=kind), SPACE, (0, 0))
 
 
 def _milliseconds(trial: Callable[[], object], repeats: int) -> float:

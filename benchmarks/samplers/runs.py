@@ -18,7 +18,7 @@ TRAININGS = 20
 def full_run(problem: Any, sampler: str, seed: int, in_flight: int = 1) -> list[float]:
     """The best loss after each trial. The oldest of the trials in flight finishes first."""
     space = StudySpec(space=problem.space).space
-    chooser = make_sampler(SamplerSpec(type=sampler), space, (seed, 0), PrunerSpec(type="none"))
+    chooser = make_sampler(SamplerSpec(type=sampler), space, (seed, 0))
     history, running, losses = History(), deque(), []
     while len(losses) < TRIALS:
         while len(running) < in_flight and len(history.trials) < TRIALS:
@@ -35,7 +35,7 @@ def pruned_run(problem: Any, sampler: str, seed: int, pruner: str = "hyperband")
     """The best fully trained loss after each full training's worth of steps."""
     space, last = StudySpec(space=problem.space).space, problem.max_step
     spec = PrunerSpec(type=pruner, max_step=last)
-    chooser = make_sampler(SamplerSpec(type=sampler), space, (seed, 0), spec)
+    chooser = make_sampler(SamplerSpec(type=sampler), space, (seed, 0))
     judge, history = make_pruner(spec, space), History()
     best, curve, spent = math.inf, [], 0
     while len(curve) < TRAININGS:

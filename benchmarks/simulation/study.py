@@ -16,7 +16,7 @@ from tenfold_ml.answer.paired import Floats
 from tenfold_ml.folds import Rows, draw_folds, subsample
 from tenfold_ml.metrics import Responses, Scorer, pack
 from tenfold_ml.problem import Problem
-from tenfold_service.pruners import Pruner, make_pruner
+from tenfold_service.pruners import Pruner, contends, make_pruner
 from tenfold_service.samplers import History, Observation, make_sampler
 from tenfold_service.studies.cross_validated.space import from_joint, joint_space
 
@@ -49,6 +49,11 @@ class Found:
     peers: dict[int, list[float]] = field(default_factory=dict)
     candidates: list[answer.Candidate] = field(default_factory=list)
     units: list[KeptPredictions] = field(default_factory=list)
+
+    def leader(self) -> answer.Candidate | None:
+        """The best complete candidate."""
+        complete = [candidate for candidate in self.candidates if candidate.complete]
+        return max(complete, key=lambda candidate: candidate.value, default=None)
 
     def evidence(self, units: list[KeptPredictions] | None = None) -> Evidence:
         """As the service would hand it to the estimate."""
@@ -142,13 +147,14 @@ class Study:
         full = _ROW_STEPS if resource == "rows" else FOLDS
         spec = PrunerSpec(type="halving" if resource else "none", min_step=1, max_step=full)
         kind = SamplerSpec.model_validate(self.search.sampler)
-        sampler = make_sampler(kind, space, (self.plan.seed, search), spec)
+        sampler = make_sampler(kind, space, (self.plan.seed, search), by_folds=resource != "rows")
         found = Found(search, list(self.folds.inner(search)), make_pruner(spec, space), full)
         history = History()
         while (left := self.search.trials - len(history.trials)) > 0:
             count = min(left, _IN_FLIGHT) if sampler.adaptive else left
+            leader = found.leader() if sampler.adaptive and resource == "folds" else None
             for joint in sampler.propose(history, count).params:
-                curve = self._try(found, from_joint(joint))
+                curve = self._try(found, from_joint(joint), leader)
                 number, (step, loss) = len(history.trials), curve[-1]
                 if step == full:
                     history.record(Observation(number, joint, "complete", loss, curve))
@@ -156,7 +162,9 @@ class Study:
                     history.record(Observation(number, joint, "pruned", None, curve))
         return found
 
-    def _try(self, found: Found, params: Params) -> tuple[tuple[int, float], ...]:
+    def _try(
+        self, found: Found, params: Params, leader: answer.Candidate | None
+    ) -> tuple[tuple[int, float], ...]:
         """As in the service, a trial is judged against all earlier ones, and the baseline never."""
         number, by_rows = len(found.candidates), self.search.resource == "rows"
         pruner = None if params["model"] == "baseline" else found.pruner
@@ -176,7 +184,7 @@ class Study:
             if pruner and step < found.full:
                 verdict = pruner.judge(loss, found.peers.setdefault(step, []))
                 insort(found.peers[step], loss)
-                if verdict:
+                if verdict and not (leader and contends(-loss, step, leader.fold_scores)):
                     break
         found.candidates.append(answer.Candidate(number, params, step == found.full, -loss, scores))
         return tuple(curve)

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from tenfold.spec import PrunerSpec, SamplerSpec, StudySpec
+from tenfold.spec import SamplerSpec, StudySpec
 from tenfold_service.samplers import History, Observation, make_sampler
 
 GUIDED = ["tpe", "bohb", "gp", "forest"]
@@ -27,7 +27,7 @@ def space_of(space):
 
 def sampler_for(kind, space, seed=0, **options):
     spec = SamplerSpec(type=kind, **options)
-    return make_sampler(spec, space_of(space), (seed, 0), PrunerSpec(type="none"))
+    return make_sampler(spec, space_of(space), (seed, 0))
 
 
 def add(history, params, outcome="complete", loss=None, curve=()):

@@ -4,6 +4,7 @@ from tenfold.errors import InvalidInput
 from tenfold.space import Space
 from tenfold.spec import PrunerSpec
 from tenfold_service.pruners.base import Pruner
+from tenfold_service.pruners.contenders import contends
 from tenfold_service.pruners.halving import (
     HalvingPruner,
     HyperbandPruner,
@@ -12,7 +13,7 @@ from tenfold_service.pruners.halving import (
 )
 from tenfold_service.pruners.median import MedianPruner
 
-__all__ = ["Pruner", "make_pruner"]
+__all__ = ["Pruner", "contends", "make_pruner"]
 
 
 def make_pruner(spec: PrunerSpec, space: Space) -> Pruner | None:

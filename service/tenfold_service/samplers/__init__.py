@@ -1,7 +1,7 @@
 """Samplers: they choose the configurations that a study tries."""
 
 from tenfold.space import Space
-from tenfold.spec import PrunerSpec, SamplerSpec
+from tenfold.spec import SamplerSpec
 from tenfold_service.samplers.base import History, Observation, Proposal, Sampler
 from tenfold_service.samplers.coarse_to_fine import CoarseToFineSampler
 from tenfold_service.samplers.grid import GridSampler, checked_size, grid_axes
@@ -22,16 +22,19 @@ __all__ = [
 
 
 def make_sampler(
-    spec: SamplerSpec, space: Space, seed: tuple[int, int], pruner: PrunerSpec
+    spec: SamplerSpec, space: Space, seed: tuple[int, int], *, by_folds: bool = False
 ) -> Sampler:
-    """The sampler that `spec` names. `seed` is the study's seed and the search's number."""
+    """The sampler that `spec` names. `seed` is the study's seed and the search's number.
+
+    `by_folds` says that a pruner's steps, if there are any, are folds.
+    """
     if spec.type == "grid":
         return GridSampler(space, spec.points)
     if spec.type == "random":
         return RandomSampler(space, seed)
     if spec.type == "coarse_to_fine":
         return CoarseToFineSampler(space, spec.points, seed)
-    return GuidedSampler(space, seed, chooser(spec.type), quick=spec.type in QUICK)
+    return GuidedSampler(space, seed, chooser(spec.type, by_folds), quick=spec.type in QUICK)
 
 
 def grid_size(spec: SamplerSpec, space: Space) -> int:

@@ -38,10 +38,11 @@ class GaussianProcess:
     (Song et al., 2024).
 
     Under a pruner a bad guess is cheap, while a near copy of the best trial trains to the end. So
-    improvement is weighed against its expected cost, and gains too small to repay that are ignored.
+    a `thrifty` process weighs improvement against its expected cost, and ignores gains too small to
+    repay that. Over folds, a bad guess is not cheap enough for this to pay.
     """
 
-    def __init__(self, ledger: Ledger, results: Results) -> None:
+    def __init__(self, ledger: Ledger, results: Results, thrifty: bool) -> None:
         self._encoding = ledger.encoding
         picked = results.sample(_MOST_TRIALS)
         rows = ledger.rows[results.numbers[picked]]
@@ -50,7 +51,7 @@ class GaussianProcess:
         kernel = fit_kernel(ledger.embedding, rows[few], values[few], noises[few])
         self._losses = Posterior(kernel, rows, values, noises)
         self._leaders = rows[np.argsort(self._losses.fitted, kind="stable")[:_LEADERS]]
-        self._saving = ledger.saving()
+        self._saving = ledger.saving() if thrifty else 0.0
         self._margin = min(_MARGIN * self._saving / (1 - self._saving), _WIDEST_MARGIN)
         self._bar = float(np.quantile(self._losses.fitted, _SURVIVORS))
         self._risk: Posterior | None = None

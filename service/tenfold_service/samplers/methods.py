@@ -1,6 +1,7 @@
 """The model-based samplers by name. SciPy and scikit-learn load only when a model needs them."""
 
 from collections.abc import Callable
+from functools import partial
 
 from tenfold_service.samplers.bohb import Budgets
 from tenfold_service.samplers.guided import Method, Model
@@ -11,10 +12,10 @@ _MOST_GP_TRIALS = 1_000
 _MOST_IN_FLIGHT = 64
 
 
-def _gp(ledger: Ledger, results: Results) -> Model:
+def _gp(ledger: Ledger, results: Results, thrifty: bool) -> Model:
     from tenfold_service.samplers.gp import GaussianProcess
 
-    return GaussianProcess(ledger, results)
+    return GaussianProcess(ledger, results, thrifty)
 
 
 def _forest(ledger: Ledger, results: Results) -> Model:
@@ -24,11 +25,12 @@ def _forest(ledger: Ledger, results: Results) -> Model:
 
 
 QUICK = {"tpe": Method("tpe", Parzen), "bohb": Method("bohb", Budgets)}
-_THOROUGH = {"gp": Method("gp", _gp), "forest": Method("forest", _forest)}
 
 
-def chooser(name: str) -> Callable[[int, int], Method]:
+def chooser(name: str, by_folds: bool) -> Callable[[int, int], Method]:
     """Which method a sampler uses, given the number of trials and how many are pending."""
+    gp = Method("gp", partial(_gp, thrifty=not by_folds))
+    thorough = Method("forest", _forest) if name == "forest" else gp
 
     def choose(trials: int, pending: int) -> Method:
         if name in QUICK:
@@ -36,6 +38,6 @@ def chooser(name: str) -> Callable[[int, int], Method]:
         # A careful choice is wasted on a study that asks this fast, and a batch must end soon.
         if pending >= _MOST_IN_FLIGHT or (name == "auto" and trials >= _MOST_GP_TRIALS):
             return QUICK["tpe"]
-        return _THOROUGH["gp" if name == "auto" else name]
+        return thorough
 
     return choose

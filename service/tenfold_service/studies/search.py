@@ -58,12 +58,14 @@ class Search:
         self.counts[trial.state] += 1
         for state, numbers in (("queued", self.queued), ("running", self.running)):
             (numbers.add if trial.state == state else numbers.discard)(number)
-        if trial.value is not None and (
-            not self.best or self._rank(trial) <= self._rank(self.best)
-        ):
+        if self.outranks(trial, self.best):
             self.best = trial
         self._unseen.add(number)
         self.changes += 1
+
+    def outranks(self, trial: Trial, other: Trial | None) -> bool:
+        """Whether a trial has a value, and the other is no better. The earlier one wins a tie."""
+        return trial.value is not None and (not other or self._rank(trial) <= self._rank(other))
 
     def put_step(self, point: StepValue) -> None:
         """Take in a point of a curve."""

@@ -34,7 +34,7 @@ class AskTellStudy(LiveStudy):
 
     def make_sampler(self, search: int) -> Sampler:
         spec = self.spec
-        return make_sampler(spec.sampler, self.space, (spec.seed, search), default_pruner(spec))
+        return make_sampler(spec.sampler, self.space, (spec.seed, search))
 
     def _put(self, trial: Trial) -> None:
         super()._put(trial)

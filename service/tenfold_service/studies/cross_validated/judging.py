@@ -9,6 +9,7 @@ import numpy as np
 
 from tenfold.jobs import UnitKey
 from tenfold.plan import Plan
+from tenfold_service.pruners import contends
 from tenfold_service.storage.records import StepValue, Trial, UnitOutcome
 from tenfold_service.studies.cross_validated.stages import Stages
 from tenfold_service.studies.search import Search
@@ -34,12 +35,16 @@ class Judge:
     plan: Plan
     search: Search
     stages: Stages
+    lookahead: int
+    """Trial n was proposed once trials 0 to n - lookahead had ended, if the sampler learns."""
     outcomes: Mapping[UnitKey, UnitOutcome]
     save: Callable[[Trial], None]
     save_step: Callable[[StepValue], None]
     unsettled: set[int] = field(default_factory=set)
     """Trials that have a new result, or await their turn at a rung."""
     _peers: dict[tuple[tuple[int, ...], int], _Peers] = field(default_factory=dict)
+    _leaders: list[Trial | None] = field(default_factory=lambda: [None])
+    """The best complete trial among the first 0, 1, 2, ... trials."""
 
     def settle(self, open_trials: Sequence[Trial], now: float) -> None:
         """Take each trial as far as its results allow. `open_trials` are in order."""
@@ -68,7 +73,7 @@ class Judge:
             done = [self.outcomes[k] for k in self.stages.keys(trial, step) if k in self.outcomes]
             if len(done) < len(self.stages.keys(trial, step)) or any(unit.error for unit in done):
                 break
-            if self._verdict(trial, self._mean(done), self._peers_at(trial, step).losses):
+            if self._verdict(trial, step, self._mean(done), self._peers_at(trial, step).losses):
                 break
             step = self.stages.step_after(trial, step)
         return [key for key in self.stages.keys(trial, step) if key not in self.outcomes]
@@ -99,7 +104,7 @@ class Judge:
         if step == self.stages.max_step:
             trial.end("complete", now)
             trial.value = value
-        elif reason := self._verdict(trial, value, self._earlier_losses(trial, step)):
+        elif reason := self._verdict(trial, step, value, self._earlier_losses(trial, step)):
             trial.end("pruned", now, reason)
         return True
 
@@ -121,9 +126,22 @@ class Judge:
         with np.errstate(over="ignore"):
             return float(np.mean([u.scores.get(metric or self.plan.metric, np.nan) for u in done]))
 
-    def _verdict(self, trial: Trial, value: float, peers: Sequence[float]) -> str | None:
+    def _verdict(self, trial: Trial, step: int, value: float, peers: Sequence[float]) -> str | None:
         assert self.stages.pruner is not None
-        return self.stages.pruner.judge(-value, peers)
+        reason = self.stages.pruner.judge(-value, peers)
+        if reason and self.stages.by_folds and self.search.sampler.adaptive:
+            leader = self._leader_before(trial)
+            if leader and leader.fold_scores and contends(value, step, leader.fold_scores):
+                return None
+        return reason
+
+    def _leader_before(self, trial: Trial) -> Trial | None:
+        """The best trial that the sampler knew of. Later ones may or may not have ended."""
+        leaders, known = self._leaders, max(0, trial.number - self.lookahead + 1)
+        while len(leaders) <= known and not (last := self.search.trials[len(leaders) - 1]).is_open:
+            leader = leaders[-1]
+            leaders.append(last if self.search.outranks(last, leader) else leader)
+        return leaders[min(known, len(leaders) - 1)]
 
     def _peers_at(self, trial: Trial, step: int) -> _Peers:
         return self._peers.setdefault((tuple(self.stages.rungs(trial)), step), _Peers())

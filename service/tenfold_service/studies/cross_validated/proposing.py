@@ -37,6 +37,11 @@ def trial_budget(spec: StudySpec) -> float:
     return spec.budget.trials or (math.inf if open_ended else DEFAULT_TRIALS)
 
 
+def least_lookahead(spec: StudySpec) -> int:
+    """The lookahead of a sampler that learns, unless there are more workers to keep busy."""
+    return spec.budget.parallel or _LOOKAHEAD
+
+
 @dataclass
 class Proposer:
     """Keeps one search supplied with trials.

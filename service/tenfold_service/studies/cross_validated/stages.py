@@ -22,9 +22,8 @@ class Stages:
         self._resource = "folds" if pruner.type == "none" else pruner.resource
         self.max_step = _max_step(plan, pruner, self._resource, self._folds)
         min_step = pruner.min_step or (1 if self._resource in ("folds", "rows") else None)
-        self.spec = pruner.model_copy(update={"max_step": self.max_step, "min_step": min_step})
-        """The pruner's spec, with its steps settled."""
-        self.pruner = make_pruner(self.spec, space) if self.max_step > 1 else None
+        settled = pruner.model_copy(update={"max_step": self.max_step, "min_step": min_step})
+        self.pruner = make_pruner(settled, space) if self.max_step > 1 else None
 
     @property
     def by_folds(self) -> bool:

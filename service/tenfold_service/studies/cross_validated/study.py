@@ -23,7 +23,12 @@ from tenfold_service.studies.cross_validated.costs import Costs
 from tenfold_service.studies.cross_validated.dispatching import Jobs
 from tenfold_service.studies.cross_validated.ending import Finale
 from tenfold_service.studies.cross_validated.judging import Judge
-from tenfold_service.studies.cross_validated.proposing import Proposer, Question, trial_budget
+from tenfold_service.studies.cross_validated.proposing import (
+    Proposer,
+    Question,
+    least_lookahead,
+    trial_budget,
+)
 from tenfold_service.studies.cross_validated.space import from_joint, joint_space, to_joint
 from tenfold_service.studies.cross_validated.stages import Stages
 from tenfold_service.studies.live import Ending, LiveStudy, default_pruner
@@ -46,7 +51,15 @@ class CrossValidatedStudy(LiveStudy):
         pruner = default_pruner(spec)
         self._stages = [Stages(plan, search.index, pruner, self.space) for search in self.searches]
         self._judges = [
-            Judge(plan, search, stages, self.outcomes, self.save, self.save_step)
+            Judge(
+                plan,
+                search,
+                stages,
+                least_lookahead(spec),
+                self.outcomes,
+                self.save,
+                self.save_step,
+            )
             for search, stages in zip(self.searches, self._stages, strict=True)
         ]
         size = len(plan.listed or ()) or math.inf
@@ -66,8 +79,8 @@ class CrossValidatedStudy(LiveStudy):
             return ListedSampler(
                 self.spec.sampler.type, list(map(self.to_sampler, self.plan.listed))
             )
-        seed = self.spec.seed, search
-        return make_sampler(self.spec.sampler, self.space, seed, self._stages[search].spec)
+        seed, by_folds = (self.spec.seed, search), self._stages[search].by_folds
+        return make_sampler(self.spec.sampler, self.space, seed, by_folds=by_folds)
 
     def to_sampler(self, params: Params) -> Params:
         return to_joint(self.plan, params)
