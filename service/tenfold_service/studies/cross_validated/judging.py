@@ -66,6 +66,11 @@ class Judge:
         keys = self.stages.keys(trial, self.stages.step_after(trial, trial.step))
         return [key for key in keys if key not in self.outcomes]
 
+    def missing_in_full(self, trial: Trial) -> list[UnitKey]:
+        """The units that the trial needs for its last step."""
+        keys = self.stages.keys(trial, self.stages.max_step)
+        return [key for key in keys if key not in self.outcomes]
+
     def likely_needed(self, trial: Trial) -> list[UnitKey]:
         """For a trial that awaits its turn at a rung that it would pass now, the units after it."""
         step = self.stages.step_after(trial, trial.step)

@@ -36,6 +36,7 @@ from tenfold_service.studies.search import Search
 
 _SEARCHES_AT_ONCE = 16
 _THINKING_SECONDS = 0.05
+_TRIFLING_SECONDS = 0.05
 
 
 class CrossValidatedStudy(LiveStudy):
@@ -267,13 +268,24 @@ class CrossValidatedStudy(LiveStudy):
     def _wanted(self, trials: list[Trial], *, ahead: bool) -> Iterator[Wanted]:
         for trial in trials:
             judge, name = self._judges[trial.search], (trial.search, trial.number)
-            for key in judge.likely_needed(trial) if ahead else judge.missing(trial):
+            keys = judge.likely_needed(trial) if ahead else judge.missing(trial)
+            if self._is_trifling(trial):
+                keys = judge.missing_in_full(trial)
+            for key in keys:
                 if key not in self.jobs.in_flight:
                     if name not in self._shares:
                         family = trial.params["model"]
                         shares = sharing_key(self.plan.models[family], trial.params)
                         self._shares[name] = family, shares
                     yield Wanted(key, self._shares[name], self._costs.of(trial, key.step))
+
+    def _is_trifling(self, trial: Trial) -> bool:
+        """Whether a sampler waits for it, and its folds cost less than waiting at its rungs."""
+        stages = self._stages[trial.search]
+        if not stages.by_folds or not self.searches[trial.search].sampler.adaptive:
+            return False
+        seconds = self._costs.of(trial, 0)
+        return seconds is not None and seconds * stages.max_step < _TRIFLING_SECONDS
 
     def _start(self, key: UnitKey, now: float) -> Unit:
         trial = self.searches[key.search].trials[key.trial]
