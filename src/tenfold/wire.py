@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Iterable, Mapping
+from functools import cache
 from typing import Annotated, Any, TypeVar
 
 from pydantic import (
@@ -69,6 +70,11 @@ Count = Annotated[int, Field(ge=0, le=limits.COUNT), NotBoolean]
 Positive = Annotated[int, Field(ge=1, le=limits.COUNT), NotBoolean]
 
 
+@cache
+def _keys_of(model: type[BaseModel]) -> list[str]:
+    return [field.alias or name for name, field in model.model_fields.items()]
+
+
 class Request(BaseModel):
     """Something that users write. Unknown keys are errors."""
 
@@ -83,7 +89,7 @@ class Request(BaseModel):
     @classmethod
     def _known_keys(cls, value: Any) -> Any:
         if isinstance(value, dict):
-            known = [field.alias or name for name, field in cls.model_fields.items()]
+            known = _keys_of(cls)
             for key in value:
                 if key not in known:
                     raise ValueError(f"unknown key {key!r}. {near_miss(key, known)}")

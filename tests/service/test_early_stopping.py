@@ -58,6 +58,25 @@ def test_the_result_does_not_depend_on_the_number_of_workers(cluster, one_worker
     assert [state for params, state, _ in facts[0] if params["model"] == "baseline"] == ["complete"]
 
 
+@pytest.mark.parametrize(("sampler", "spared"), [("auto", True), ("random", False)])
+def test_a_learning_samplers_trials_go_on_while_they_keep_up_with_the_leader(
+    cluster, sampler, spared
+):
+    _, trials = run(cluster, regression_table(), FAMILIES, sampler=sampler, budget={"trials": 30})
+
+    def keeps_up(trial):
+        known = [t for t in trials[: max(0, trial["number"] - 3)] if t["state"] == "complete"]
+        if not known:
+            return False
+        leader = max(known, key=lambda t: t["value"])["fold_scores"]
+        error = np.std(leader, ddof=1) / np.sqrt(5)
+        return np.mean(trial["fold_scores"]) >= np.mean(leader[: trial["step"]]) - error / 2
+
+    pruned = [trial for trial in trials if trial["state"] == "pruned"]
+    assert {len(trial["fold_scores"]) - trial["step"] for trial in pruned} == {0}
+    assert any(map(keeps_up, pruned)) != spared
+
+
 @pytest.fixture(scope="module")
 def one_worker(tmp_path_factory):
     with served(f"sqlite:///{tmp_path_factory.mktemp('db') / 'tenfold.db'}", workers=1) as api:

@@ -5,15 +5,17 @@ import os
 import pickle
 import resource
 import sys
+import time
 from collections.abc import Sequence
 from multiprocessing.connection import Connection
 from pathlib import Path
 
-from tenfold.jobs import UnitResult
+from tenfold.jobs import UnitKey, UnitResult
 from tenfold_worker.evaluation import Evaluator
 from tenfold_worker.tasks import Ended, Event, Fitting
 
 _CACHE_BYTES = 2**30
+_HOLD_SECONDS = 0.05
 
 
 def prepare(allow: Sequence[str], memory_limit: int) -> Evaluator:
@@ -27,10 +29,7 @@ def prepare(allow: Sequence[str], memory_limit: int) -> Evaluator:
 def serve(evaluator: Evaluator, tasks: Connection, events: Connection) -> int:
     """Answers each task with events, until the worker closes the pipe."""
     _confine()
-
-    def send(event: Event) -> None:
-        events.send_bytes(pickle.dumps(event, pickle.HIGHEST_PROTOCOL))
-
+    send = _Outbox(events).send
     with contextlib.suppress(EOFError, BrokenPipeError):
         while message := tasks.recv_bytes():
             try:
@@ -43,6 +42,31 @@ def serve(evaluator: Evaluator, tasks: Connection, events: Connection) -> int:
             else:
                 send(Ended())
     return 0
+
+
+class _Outbox:
+    """Sends lists of events. Results that pour from one fit go together, to wake the worker once.
+
+    A result is held only while its fit owes another, so a crash is never blamed on it alone.
+    """
+
+    def __init__(self, events: Connection) -> None:
+        self._events = events
+        self._held: list[Event] = []
+        self._owed: set[UnitKey] = set()
+        self._sent_at = 0.0
+
+    def send(self, event: Event) -> None:
+        self._held.append(event)
+        if isinstance(event, UnitResult):
+            self._owed.discard(event.key)
+            if self._owed and time.monotonic() - self._sent_at < _HOLD_SECONDS:
+                return
+        else:
+            self._owed = set(event.keys if isinstance(event, Fitting) else ())
+        held, self._held = self._held, []
+        self._events.send_bytes(pickle.dumps(held, pickle.HIGHEST_PROTOCOL))
+        self._sent_at = time.monotonic()
 
 
 def _confine() -> None:

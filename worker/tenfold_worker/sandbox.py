@@ -143,12 +143,13 @@ def _events(child: Child, cancelled: threading.Event) -> Iterator[tuple[Event | 
     """Each event, or None at every quiet tick, with the seconds since the last."""
     then = time.monotonic()
     while not cancelled.is_set():
-        event = child.events.recv() if child.has_event(_TICK_SECONDS) else None
+        first, *rest = child.events.recv() if child.has_event(_TICK_SECONDS) else [None]
         now = time.monotonic()
         # A longer gap means that this machine was frozen or asleep, which is no fault of the fit.
-        yield event, min(now - then, 1.0)
+        yield first, min(now - then, 1.0)
+        yield from ((event, 0.0) for event in rest)
         then = now
     # Work that was finished before the cancellation is still worth having.
     deadline = time.monotonic() + _TICK_SECONDS
     while time.monotonic() < deadline and child.has_event(0):
-        yield child.events.recv(), 0.0
+        yield from ((event, 0.0) for event in child.events.recv())

@@ -36,15 +36,23 @@ def kept_rows(plan: Plan) -> Array:
 
 def pack(rows: Array, responses: Responses) -> bytes:
     """Row numbers and responses: a line of JSON that describes the arrays, then their bytes."""
-    arrays = {_ROWS: np.asarray(rows, np.uint32), **responses}
+    arrays = {name: _narrowed(each) for name, each in {_ROWS: rows, **responses}.items()}
     header = json.dumps([(name, each.dtype.str, each.shape) for name, each in arrays.items()])
     return b"".join([header.encode(), b"\n", *(each.tobytes() for each in arrays.values())])
 
 
+def _narrowed(values: Array) -> Array:
+    """Integers, which are row numbers or class indices, in as few bytes as hold them."""
+    if values.dtype.kind not in "iu":
+        return values
+    return values.astype(np.min_scalar_type(values.max(initial=0)))
+
+
 def unpack(packed: bytes) -> tuple[Array, Responses]:
-    """The inverse of `pack`. The responses are read-only."""
+    """The inverse of `pack`. The responses may be read-only."""
     start, arrays = packed.index(b"\n") + 1, {}
     for name, dtype, shape in json.loads(packed[:start]):
-        arrays[name] = np.frombuffer(packed, dtype, math.prod(shape), start).reshape(shape)
-        start += arrays[name].nbytes
-    return arrays.pop(_ROWS).astype(np.intp), arrays
+        values = np.frombuffer(packed, dtype, math.prod(shape), start).reshape(shape)
+        arrays[name] = values.astype(np.intp) if values.dtype.kind == "u" else values
+        start += values.nbytes
+    return arrays.pop(_ROWS), arrays
