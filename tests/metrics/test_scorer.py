@@ -180,3 +180,13 @@ def test_the_kept_rows_are_a_fixed_sample():
     assert kept(prediction_rows=300).sum() == 300
     assert np.array_equal(kept(prediction_rows=300), kept(prediction_rows=300))
     assert 100 < kept(prediction_rows=300)[:500].sum() < 200
+
+
+@pytest.mark.parametrize(("largest", "size"), [(255, 1), (256, 2), (65_536, 4)])
+def test_rows_and_class_indices_are_packed_small_and_come_back_whole(largest, size):
+    values = np.linspace(0, largest, 1_000).astype(np.intp)
+    packed = pack(values, {"predict": values})
+    assert len(packed.partition(b"\n")[2]) == 2 * size * len(values)
+    rows, responses = unpack(packed)
+    for restored in (rows, responses["predict"]):
+        np.testing.assert_array_equal(restored, values, strict=True)

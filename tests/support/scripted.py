@@ -48,8 +48,7 @@ class ScriptedTask:
         for _, group in groupby(units, lambda unit: unit.params.get("shared", unit.key)):
             together = list(group)
             on_fit([unit.key for unit in together])
-            answers = [self._act(unit) for unit in together]
-            for unit, answer in zip(together, answers, strict=True):
+            for unit, answer in zip(together, map(self._act, together), strict=True):
                 if unit.params["act"] != "forget":
                     yield UnitResult(key=unit.key, estimate={"pid": os.getpid(), "said": answer})
 

@@ -107,10 +107,18 @@ def test_the_time_limit_is_for_each_fit(run):
     assert [result.error for result in results] == [None] * 6
 
 
-def test_units_that_shared_a_crashed_fit_run_alone(run):
-    shared = [{"act": act, "shared": 1} for act in ("ok", "segfault", "ok")]
+@pytest.mark.parametrize("culprit", range(3))
+def test_units_that_shared_a_crashed_fit_run_alone(run, culprit):
+    shared = [{"act": "segfault" if n == culprit else "ok", "shared": 1} for n in range(3)]
     results = run(*shared, "ok")
-    assert [result.error is None for result in results] == [True, False, True, True]
+    assert [result.key.trial for result in results if result.error] == [culprit]
+    assert len(results) == 4
+
+
+def test_a_slow_shared_fit_hands_over_each_result_as_it_comes(run, tmp_path):
+    results = run({"act": "sleep", "seconds": 0.1, "shared": 1}, {"act": "exit", "shared": 1})
+    assert [result.error is None for result in results] == [True, False]
+    assert len(runs(tmp_path, 0)) == 1
 
 
 def test_a_unit_is_not_blamed_for_memory_that_an_earlier_one_kept(run, tmp_path):
