@@ -156,6 +156,14 @@ def test_small_files_that_unpack_past_the_limit_are_refused(read, monkeypatch):
             read(content)
 
 
+def test_a_stray_cell_far_from_the_table_is_named_as_the_cause(read):
+    book = openpyxl.load_workbook(io.BytesIO(workbook(data=[["a", "b"], [1, 2]])))
+    book.active["XFD1048576"] = "x"
+    book.save(content := io.BytesIO())
+    with pytest.raises(TooLarge, match="stray cell"):
+        read(content.getvalue())
+
+
 def with_shared_text(text, uses):
     """A workbook that stores a text once, as Excel does, and shows it in this many rows."""
     rows = [["n", "note"], *([n, 777 if n < uses else "ok"] for n in range(60))]

@@ -18,7 +18,7 @@ from python_calamine import (
 )
 
 from tenfold.datasets import ReadOptions
-from tenfold.errors import InvalidInput, near_miss
+from tenfold.errors import InvalidInput, TooLarge, near_miss
 from tenfold_ml.tables.cells import Cells, Record, check_width, option, shown
 from tenfold_ml.tables.columns import name_key
 from tenfold_ml.tables.layout import lay_out
@@ -38,6 +38,11 @@ def read_workbook(path: Path, options: ReadOptions) -> Cells:
             sheet = _choose_sheet(book, options.sheet)
             several = len(book.sheet_names) > 1
     except (zipfile.BadZipFile, zlib.error, ParseError, CalamineError) as error:
+        if str(error).startswith("Cell limit exceeded"):
+            raise TooLarge(
+                f"a sheet spans too many cells: {error}. If the table is smaller than that, "
+                "delete the stray cell far from it; Ctrl+End goes there."
+            ) from None
         raise InvalidInput(
             f"this cannot be read as an xlsx workbook ({error}). If it is a zip archive, unpack "
             "it; otherwise save the table again."
