@@ -1,4 +1,4 @@
-"""The trials that pruning over folds must spare when the sampler learns.
+"""The trials that halving over folds must spare when the sampler learns.
 
 Such a sampler crowds its trials around the best one, closer than a few folds can tell apart. A
 quota would stop most of those for a quirk of the first fold, often the very best among them, and

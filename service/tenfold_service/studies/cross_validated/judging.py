@@ -134,7 +134,7 @@ class Judge:
     def _verdict(self, trial: Trial, step: int, value: float, peers: Sequence[float]) -> str | None:
         assert self.stages.pruner is not None
         reason = self.stages.pruner.judge(-value, peers)
-        if reason and self.stages.by_folds and self.search.sampler.adaptive:
+        if reason and self.stages.spares_contenders and self.search.sampler.adaptive:
             leader = self._leader_before(trial)
             if leader and leader.fold_scores and contends(value, step, leader.fold_scores):
                 return None

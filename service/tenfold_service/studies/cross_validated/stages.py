@@ -24,6 +24,8 @@ class Stages:
         min_step = pruner.min_step or (1 if self._resource in ("folds", "rows") else None)
         settled = pruner.model_copy(update={"max_step": self.max_step, "min_step": min_step})
         self.pruner = make_pruner(settled, space) if self.max_step > 1 else None
+        self.spares_contenders = self.by_folds and pruner.type == "halving"
+        """Hyperband has its brackets to make up for a misleading first fold."""
 
     @property
     def by_folds(self) -> bool:
