@@ -232,3 +232,15 @@ def test_workers_check_for_themselves(api, old, new, words):
     study = api.ended(head["name"])
     assert study["state"] == "failed"
     assert words in study["reason"]
+
+
+def test_folds_that_ran_ahead_of_the_pruner_stay_out_of_the_results(there):
+    space = {"alpha": stats.loguniform(1e-2, 1e5)}
+    options = {"n_iter": 20, "cv": 9, "random_state": 0, "sampler": "bohb"}
+    here, remote = (
+        SearchCV(Ridge(), space, **options, **where).fit(*amounts(rows=90)).cv_results_
+        for where in ({}, there)
+    )
+    assert np.isnan(here["mean_test_score"]).any()
+    for column in ("split1_test_score", "split8_test_score", "rank_test_score"):
+        np.testing.assert_allclose(remote[column], here[column])

@@ -1,5 +1,6 @@
 """Runs a search on a cluster, as a study that the dashboard shows like any other."""
 
+import math
 import secrets
 import tempfile
 import time
@@ -87,7 +88,10 @@ def _follow(study: Study, narrator: Narrator) -> StudyInfo:
 def _findings(study: Study, info: StudyInfo, setup: Setup) -> Findings:
     if info.state == "cancelled":
         raise TenfoldError(f"The study {info.name} was cancelled.")
-    units, trials = study.units(), study.trials(order_by="number")
+    trials = study.trials(order_by="number")
+    # Workers may have run ahead with a trial that was then pruned.
+    stops = {trial.number: trial.step or 0 for trial in trials if trial.state == "pruned"}
+    units = [u for u in study.units() if u.key.fold < stops.get(u.key.trial, math.inf)]
     # A search in which no candidate has a score still has results to show, as in scikit-learn.
     scoreless = bool(trials) and all(trial.state == "failed" for trial in trials)
     if info.state == "failed" and (not scoreless or info.spec.outer_cv):

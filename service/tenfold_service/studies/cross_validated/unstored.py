@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from tenfold.jobs import Evidence, KeptPredictions, Unit, UnitKey, UnitResult
 from tenfold.plan import Plan
 from tenfold.spec import StudySpec
-from tenfold_service.storage.records import UnitOutcome
+from tenfold_service.storage.records import Trial, UnitOutcome
 from tenfold_service.studies.cross_validated.bundling import Wanted, bundle
 from tenfold_service.studies.cross_validated.study import CrossValidatedStudy
 
@@ -62,3 +62,6 @@ class UnstoredStudy(CrossValidatedStudy):
     def gathered(self) -> Evidence:
         """What the estimate is made from."""
         return self._evidence(iter(sorted(self._kept, key=lambda unit: unit.key)))
+
+    def _is_trifling(self, trial: Trial) -> bool:
+        return False  # a rung costs no round trip here
