@@ -111,6 +111,7 @@ def test_a_page_outlives_a_restart_but_not_its_token(open_tab):
         expect(page.locator("#trouble")).to_be_empty()
         api.ok("DELETE", "/tokens/ada")
         expect(page.get_by_role("heading", name="Sign in")).to_be_visible()
+        tab.context.close()  # else it could fail to load something after the errors are sifted
     tab.errors[:] = [error for error in tab.errors if "Failed to load resource" not in error]
 
 
