@@ -63,13 +63,11 @@ class Judge:
 
     def missing(self, trial: Trial) -> list[UnitKey]:
         """The units that the trial needs for its next step."""
-        keys = self.stages.keys(trial, self.stages.step_after(trial, trial.step))
-        return [key for key in keys if key not in self.outcomes]
+        return self.missing_at(trial, self.stages.step_after(trial, trial.step))
 
-    def missing_in_full(self, trial: Trial) -> list[UnitKey]:
-        """The units that the trial needs for its last step."""
-        keys = self.stages.keys(trial, self.stages.max_step)
-        return [key for key in keys if key not in self.outcomes]
+    def missing_at(self, trial: Trial, step: int) -> list[UnitKey]:
+        """The units that the trial needs for this step."""
+        return [key for key in self.stages.keys(trial, step) if key not in self.outcomes]
 
     def likely_needed(self, trial: Trial) -> list[UnitKey]:
         """For a trial that awaits its turn at a rung that it would pass now, the units after it."""
@@ -81,7 +79,7 @@ class Judge:
             if self._verdict(trial, step, self._mean(done), self._peers_at(trial, step).losses):
                 break
             step = self.stages.step_after(trial, step)
-        return [key for key in self.stages.keys(trial, step) if key not in self.outcomes]
+        return self.missing_at(trial, step)
 
     def _advance(self, trial: Trial, passed_by_earlier: int, now: float) -> bool:
         """Take a trial through one step; whether it could be."""

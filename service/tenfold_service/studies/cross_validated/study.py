@@ -268,9 +268,10 @@ class CrossValidatedStudy(LiveStudy):
     def _wanted(self, trials: list[Trial], *, ahead: bool) -> Iterator[Wanted]:
         for trial in trials:
             judge, name = self._judges[trial.search], (trial.search, trial.number)
-            keys = judge.likely_needed(trial) if ahead else judge.missing(trial)
             if self._is_trifling(trial):
-                keys = judge.missing_in_full(trial)
+                keys = judge.missing_at(trial, judge.stages.max_step)
+            else:
+                keys = judge.likely_needed(trial) if ahead else judge.missing(trial)
             for key in keys:
                 if key not in self.jobs.in_flight:
                     if name not in self._shares:
