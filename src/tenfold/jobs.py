@@ -128,6 +128,8 @@ class JobReport(Request):
     """The worker gives the job up. Units that have no result are handed out again."""
     trouble: Annotated[str, Field(max_length=limits.TEXT_CHARACTERS)] | None = None
     """With `done`: why this worker cannot run the job. If that keeps happening, the study fails."""
+    next_for: WorkerInfo | None = None
+    """With `done`: lease the next job to this worker, if one is queued. For those without Redis."""
 
 
 class JobReceipt(Reply):
@@ -135,3 +137,5 @@ class JobReceipt(Reply):
 
     proceed: bool
     """False if the worker should drop the job: it was cancelled, or another worker has it."""
+    assignment: Assignment | None = None
+    """The next job, if the report asked for one."""

@@ -82,13 +82,19 @@ class Api:
         return Claim.model_validate_json(reply).assignment
 
     def report(
-        self, job: Assignment, results: Sequence[bytes], done: bool, trouble: str | None
-    ) -> bool:
-        """Posts a JobReport of results that are JSON already. False if the job is to be dropped."""
+        self,
+        job: Assignment,
+        results: Sequence[bytes],
+        done: bool,
+        trouble: str | None,
+        wants_next: bool = False,
+    ) -> JobReceipt:
+        """Posts a JobReport of results that are JSON already."""
         head = {"worker": self.worker, "study": job.study, "done": done, "trouble": trouble}
-        body = b'%s,"results":[%s]}' % (canonical(head).encode()[:-1], b",".join(results))
+        parts = canonical(head).encode()[:-1], self._info if wants_next else b"null"
+        body = b'%s,"next_for":%s,"results":[%s]}' % (*parts, b",".join(results))
         reply = self._request("POST", f"/jobs/{job.job}/results", content=body)
-        return JobReceipt.model_validate_json(reply).proceed
+        return JobReceipt.model_validate_json(reply)
 
     def evidence(self, job: str) -> Evidence:
         return Evidence.model_validate_json(self._request("GET", f"/jobs/{job}/evidence"))

@@ -45,10 +45,8 @@ class Runner:
         self._cancelled.set()
         self._busy.acquire(timeout=seconds)
 
-    def execute(self, job: Assignment | None) -> None:
-        """Evaluates the job's units and gives it up. Raises only Unauthorized."""
-        if job is None:
-            return
+    def execute(self, job: Assignment, wants_next: bool = False) -> Assignment | None:
+        """Evaluates the job's units and gives it up; maybe the next. Raises only Unauthorized."""
         with self._busy:
             self._cancelled.clear()
             if self.stopping.is_set():
@@ -59,12 +57,13 @@ class Runner:
             except Exception as error:
                 # The files of a deleted study are gone, which is no trouble of this worker's.
                 reporter.trouble = None if self._cancelled.is_set() else error
-            reporter.finish()
+            following = reporter.finish(wants_next and not self.stopping.is_set())
         if isinstance(reporter.trouble, Unauthorized):
             raise reporter.trouble
         if reporter.trouble:
             log.error("Gave back job %s of study %s: %s", job.job, job.study, reporter.trouble)
             self.stopping.wait(_SETBACK_SECONDS)
+        return following
 
     def _evaluate(self, job: Assignment, reporter: Reporter) -> None:
         purposes = {unit.key.purpose for unit in job.units}
@@ -107,7 +106,8 @@ def run(job_id: str) -> None:
     except Refused as error:
         log.error("Could not claim job %s: %s", job_id, error)
         return
-    current.execute(claim.assignment)
+    if claim.assignment:
+        current.execute(claim.assignment)
     if claim.declined:
         time.sleep(_DECLINED_SECONDS)
 
@@ -117,7 +117,8 @@ def poll_for_jobs() -> None:
     current = runner.get()
     while not current.stopping.is_set():
         asked = time.monotonic()
-        job = current.api.claim_next()
-        current.execute(job)
-        if job is None:  # A server that is shutting down answers at once.
+        if (job := current.api.claim_next()) is None:
+            # A server that is shutting down answers at once.
             time.sleep(max(0, asked + 0.1 - time.monotonic()))
+        while job:
+            job = current.execute(job, wants_next=True)

@@ -6,7 +6,7 @@ from collections import deque
 
 from tenfold import limits
 from tenfold.errors import NotFound, TenfoldError
-from tenfold.jobs import HEARTBEAT_SECONDS, Assignment, UnitResult
+from tenfold.jobs import HEARTBEAT_SECONDS, Assignment, JobReceipt, UnitResult
 from tenfold_worker.api import Api
 
 _POST_SECONDS = 0.4
@@ -42,11 +42,14 @@ class Reporter:
             return self.add(UnitResult(key=result.key, fits=result.fits, error=error))
         return self._unsent.append(encoded)
 
-    def finish(self) -> None:
-        """Posts what is left and gives the job up, telling the server of any `trouble`."""
+    def finish(self, wants_next: bool = False) -> Assignment | None:
+        """Posts what is left and gives the job up, telling the server of any `trouble`.
+
+        A worker that has none may be given its next job in the same round trip.
+        """
         self._finished.set()
         self._thread.join()
-        self._flush(done=True)
+        return self._flush(done=True, wants_next=wants_next)
 
     def _keep_posting(self) -> None:
         posted = time.monotonic()
@@ -55,12 +58,12 @@ class Reporter:
                 posted = time.monotonic()
                 self._flush(done=False)
 
-    def _flush(self, done: bool) -> None:
+    def _flush(self, done: bool, wants_next: bool = False) -> Assignment | None:
         batch = self._next_batch()
         while self._unsent:
             self._post(batch, done=False)
             batch = self._next_batch()
-        self._post(batch, done)
+        return self._post(batch, done, wants_next and not self.trouble)
 
     def _next_batch(self) -> list[bytes]:
         batch: list[bytes] = []
@@ -72,15 +75,17 @@ class Reporter:
             batch.append(self._unsent.popleft())
         return batch
 
-    def _post(self, batch: list[bytes], done: bool) -> None:
+    def _post(self, batch: list[bytes], done: bool, wants_next: bool = False) -> Assignment | None:
         trouble = str(self.trouble)[:_TROUBLE_CHARACTERS] if done and self.trouble else None
+        receipt = JobReceipt(proceed=False)
         try:
-            proceed = self._api.report(self._job, batch, done, trouble)
+            receipt = self._api.report(self._job, batch, done, trouble, wants_next)
         except NotFound:  # The study has been deleted.
-            proceed = False
+            pass
         except (TenfoldError, ValueError) as error:
-            proceed, self.trouble = False, error
+            self.trouble = error
             if done and batch:
                 self._post([], done)
-        if not proceed:
+        if not receipt.proceed:
             self._cancelled.set()
+        return receipt.assignment

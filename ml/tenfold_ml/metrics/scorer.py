@@ -22,6 +22,7 @@ class Scorer:
         self._name = plan.metric
         self._metrics = {name: metric_of(name) for name in (plan.metric, *plan.metrics)}
         self._indices: dict[Any, int] = {label: i for i, label in enumerate(plan.classes)}
+        self._are_indices = all(type(k) is int and k == i for k, i in self._indices.items())
         self._binary = plan.task == "binary"
         self._first_is_positive = self._binary and plan.positive == plan.classes[0]
         self.metric = self._metrics[plan.metric]
@@ -68,8 +69,13 @@ class Scorer:
         return self.metric.form(self._truth(y), self._input(self.metric, responses))
 
     def _encode(self, labels: Array) -> Array:
+        labels = np.ravel(labels)
+        numbered = self._are_indices and labels.dtype == np.intp
+        # Seen as unsigned, a negative label is too large as well.
+        if numbered and labels.view(np.uintp).max(initial=0) < len(self._indices):
+            return labels.copy()
         try:
-            return np.fromiter(map(self._indices.__getitem__, np.ravel(labels).tolist()), np.intp)
+            return np.fromiter(map(self._indices.__getitem__, labels.tolist()), np.intp)
         except KeyError as error:
             raise ValueError(f"{error.args[0]!r} is not one of the target's classes") from None
 

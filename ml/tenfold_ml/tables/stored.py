@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
+import pyarrow.parquet as pq
 
 from tenfold import limits
 from tenfold_ml.tables.columns import column_type, name_key
@@ -21,7 +22,8 @@ def save_table(frame: pd.DataFrame, path: Path) -> None:
 
 def load_table(path: Path) -> pd.DataFrame:
     """A table that `save_table` wrote."""
-    frame = pd.read_parquet(path)
+    with pq.ParquetFile(path) as file:
+        frame: pd.DataFrame = file.read(use_threads=False).to_pandas(use_threads=False)
     pa.default_memory_pool().release_unused()
     return frame
 

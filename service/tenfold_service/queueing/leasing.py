@@ -3,6 +3,7 @@
 import hashlib
 import time
 from collections.abc import Sequence
+from functools import lru_cache
 from pathlib import Path
 
 from sqlalchemy import Connection
@@ -25,12 +26,12 @@ from tenfold_service.studies.cross_validated.study import as_cross_validated
 from tenfold_service.studies.datasets import release_files
 from tenfold_service.studies.versions import differences
 
-_Plans = dict[str, Plan]
+_parsed_plan = lru_cache(maxsize=32)(Plan.model_validate_json)
 
 
 def claim(service: Service, claims: Sequence[tuple[str, WorkerInfo]]) -> list[Claim]:
     """Lease each job to its worker, if it is still to be had."""
-    answers, plans = [], _Plans()
+    answers = []
     with service.database.write() as connection:
         for job, worker in claims:
             if (offer := jobs.offer(connection, job)) is None:
@@ -38,30 +39,35 @@ def claim(service: Service, claims: Sequence[tuple[str, WorkerInfo]]) -> list[Cl
             elif differences(offer.versions, worker.versions):
                 answers.append(Claim(declined=offer.queued))
             else:
-                answers.append(Claim(assignment=_assign(service, connection, offer, worker, plans)))
+                answers.append(Claim(assignment=_assign(service, connection, offer, worker)))
     declined = [job for (job, _), answer in zip(claims, answers, strict=True) if answer.declined]
     service.scheduler.announce(declined)
-    for study in plans:
+    for study in {answer.assignment.study for answer in answers if answer.assignment}:
         service.scheduler.wake(study)  # to refill the queue
     return answers
 
 
 def claim_next(service: Service, worker: WorkerInfo) -> Claim:
     """Lease the oldest queued job of the studies that this server keeps going."""
+    if assignment := _next(service, worker):
+        service.scheduler.wake(assignment.study)
+    return Claim(assignment=assignment)
+
+
+def _next(service: Service, worker: WorkerInfo) -> Assignment | None:
     with service.database.read() as connection:
         offers = jobs.offers(connection, worker.id)
     for offer in offers:
         if service.scheduler.keeps(offer.name) and not differences(offer.versions, worker.versions):
             with service.database.write() as connection:
-                assignment = _assign(service, connection, offer, worker, _Plans())
+                assignment = _assign(service, connection, offer, worker)
             if assignment:
-                service.scheduler.wake(assignment.study)
-                return Claim(assignment=assignment)
-    return Claim()
+                return assignment
+    return None
 
 
 def _assign(
-    service: Service, connection: Connection, offer: AnyRow, worker: WorkerInfo, plans: _Plans
+    service: Service, connection: Connection, offer: AnyRow, worker: WorkerInfo
 ) -> Assignment | None:
     versions = offer.versions or studies.adopt_versions(connection, offer.study_id, worker.versions)
     if differences(versions, worker.versions):
@@ -76,9 +82,8 @@ def _assign(
     if not to_run:
         jobs.finish(connection, offer.id, worker.id)
         return None
-    if offer.name not in plans:
-        plans[offer.name] = Plan.model_validate(studies.get(connection, offer.name, "plan").plan)
-    return Assignment(job=offer.id, study=offer.name, plan=plans[offer.name], units=to_run)
+    plan = _parsed_plan(studies.plan_text(connection, offer.study_id))
+    return Assignment(job=offer.id, study=offer.name, plan=plan, units=to_run)
 
 
 def report(
@@ -100,8 +105,14 @@ def report(
                 jobs.finish(connection, job, batch.worker)
             proceed = not batch.done and jobs.renew(connection, job, batch.worker, until)
             receipts.append(JobReceipt(proceed=proceed))
-    if results or any(batch.done for _, batch in reports):
-        service.scheduler.wake(name)
+    changed = {name} if results or any(batch.done for _, batch in reports) else set()
+    # Before the study is stepped, so that no worker waits for that or for the sampler.
+    for (_, batch), receipt in zip(reports, receipts, strict=True):
+        if batch.done and batch.next_for and (assignment := _next(service, batch.next_for)):
+            receipt.assignment = assignment
+            changed.add(assignment.study)
+    for study in changed:
+        service.scheduler.wake(study)
     return receipts
 
 

@@ -20,6 +20,8 @@ class Observation:
     """Set only if complete."""
     curve: tuple[tuple[int, float], ...] = ()
     """(step, loss), by rising step."""
+    seconds: float | None = None
+    """What it takes to run in full, above 0. Set only where time is the budget."""
 
 
 class History:

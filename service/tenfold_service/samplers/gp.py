@@ -9,6 +9,7 @@ from scipy.special import log_ndtr, ndtr
 from tenfold_service.samplers.acquisition import log_improvement, polished, search, warped
 from tenfold_service.samplers.dimensions import Array
 from tenfold_service.samplers.ledger import Ledger, Results, thinned
+from tenfold_service.samplers.prices import Prices
 from tenfold_service.samplers.process import Posterior, fit_kernel
 
 _MOST_TRIALS = 300
@@ -38,11 +39,14 @@ class GaussianProcess:
     (Song et al., 2024).
 
     Under a pruner a bad guess is cheap, while a near copy of the best trial trains to the end. So
-    a `thrifty` process weighs improvement against its expected cost, and ignores gains too small to
-    repay that. Over folds, a bad guess is not cheap enough for this to pay.
+    the process weighs improvement against its expected cost, and ignores gains too small to repay
+    that. `by_folds`, a bad guess is not cheap enough for this to pay, and the scores are too rough
+    for gradient ascent to add anything to the search.
+
+    Where time is the budget, rows are ranked by improvement per second (Snoek et al., 2012).
     """
 
-    def __init__(self, ledger: Ledger, results: Results, thrifty: bool) -> None:
+    def __init__(self, ledger: Ledger, results: Results, by_folds: bool) -> None:
         self._encoding = ledger.encoding
         picked = results.sample(_MOST_TRIALS)
         rows = ledger.rows[results.numbers[picked]]
@@ -51,7 +55,9 @@ class GaussianProcess:
         kernel = fit_kernel(ledger.embedding, rows[few], values[few], noises[few])
         self._losses = Posterior(kernel, rows, values, noises)
         self._leaders = rows[np.argsort(self._losses.fitted, kind="stable")[:_LEADERS]]
-        self._saving = ledger.saving() if thrifty else 0.0
+        self._saving = 0.0 if by_folds else ledger.saving()
+        self._polishes = not by_folds
+        self._prices = Prices(ledger) if len(ledger.timed()[0]) else None
         self._margin = min(_MARGIN * self._saving / (1 - self._saving), _WIDEST_MARGIN)
         self._bar = float(np.quantile(self._losses.fitted, _SURVIVORS))
         self._risk: Posterior | None = None
@@ -83,6 +89,8 @@ class GaussianProcess:
             losses = losses.given(pending, losses.predict(pending)[0])
         score = partial(self._score, losses)
         rows, scores = search(encoding, score, self._leaders, rng)
+        if not self._polishes:
+            return rows
         steepest = np.argsort(-losses.kernel.scales[encoding.ranges], kind="stable")
         columns = encoding.ranges[steepest[:_MOST_POLISHED]]
         better = polished(encoding, score, rows[_POLISHED_RANKS], columns)
@@ -97,6 +105,8 @@ class GaussianProcess:
         if self._saving:
             stopped = ndtr((mean - self._bar) / np.sqrt(noise + variance))
             scores -= _THRIFT * np.log1p(-self._saving * stopped)
+        if self._prices:
+            scores -= self._prices.logs(rows)
         if self._risk:
             label, doubt = self._risk.predict(rows)
             deviation = np.sqrt(doubt + self._risk.kernel.noise + _LABEL_NOISE)

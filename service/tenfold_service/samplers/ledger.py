@@ -67,6 +67,7 @@ class Ledger:
         self._states = np.empty(0, dtype=np.int8)
         self._losses = np.empty(0)
         self._steps = np.empty(0)
+        self._seconds = np.empty(0)
 
     def record(self, trial: Observation) -> None:
         """Take in a new or changed trial."""
@@ -85,6 +86,7 @@ class Ledger:
                 if (choice := self.rows[number, column]) == choice:
                     counts[int(choice)] += change
         self._states[number], self._steps[number] = state, step
+        self._seconds[number] = trial.seconds or 0.0
         loss = loss if trial.loss is None else trial.loss
         self._losses[number] = min(max(loss, -_LARGEST), _LARGEST)
 
@@ -95,6 +97,7 @@ class Ledger:
             self._states = np.pad(self._states, (0, more))
             self._losses = np.pad(self._losses, (0, more))
             self._steps = np.pad(self._steps, (0, more))
+            self._seconds = np.pad(self._seconds, (0, more))
         self._trials.append(trial)
         if (row := self.encoding.encode(trial.params, trial.number)) is None:
             self._outside.add(trial.number)
@@ -108,6 +111,11 @@ class Ledger:
     def pending(self) -> Indices:
         """The numbers of the trials without an outcome."""
         return np.flatnonzero(self._states == _PENDING)
+
+    def timed(self) -> tuple[Indices, Array]:
+        """The numbers of the trials whose cost is known, and their seconds."""
+        numbers = np.flatnonzero(self._seconds)
+        return numbers, self._seconds[numbers]
 
     def stops(self) -> Array:
         """The step at which each pruned trial stopped."""

@@ -12,10 +12,10 @@ _MOST_GP_TRIALS = 1_000
 _MOST_IN_FLIGHT = 64
 
 
-def _gp(ledger: Ledger, results: Results, thrifty: bool) -> Model:
+def _gp(ledger: Ledger, results: Results, by_folds: bool) -> Model:
     from tenfold_service.samplers.gp import GaussianProcess
 
-    return GaussianProcess(ledger, results, thrifty)
+    return GaussianProcess(ledger, results, by_folds)
 
 
 def _forest(ledger: Ledger, results: Results) -> Model:
@@ -29,7 +29,7 @@ QUICK = {"tpe": Method("tpe", Parzen), "bohb": Method("bohb", Budgets)}
 
 def chooser(name: str, by_folds: bool) -> Callable[[int, int], Method]:
     """Which method a sampler uses, given the number of trials and how many are pending."""
-    gp = Method("gp", partial(_gp, thrifty=not by_folds))
+    gp = Method("gp", partial(_gp, by_folds=by_folds))
     thorough = Method("forest", _forest) if name == "forest" else gp
 
     def choose(trials: int, pending: int) -> Method:

@@ -4,7 +4,19 @@ from collections.abc import Mapping, Sequence
 from dataclasses import fields
 from typing import Any
 
-from sqlalchemy import Connection, Row, bindparam, delete, exists, func, or_, select, update
+from sqlalchemy import (
+    Connection,
+    Row,
+    Text,
+    bindparam,
+    delete,
+    exists,
+    func,
+    or_,
+    select,
+    type_coerce,
+    update,
+)
 
 from tenfold.datasets import Dataset
 from tenfold.errors import NotFound, near_miss
@@ -19,6 +31,7 @@ _STATUS = select(studies.c.id, *(studies.c[field.name] for field in fields(Statu
 )
 _LOCK = _STATUS.with_for_update(key_share=True)
 _UPDATE = update(studies).where(studies.c.id == bindparam("study"))
+_PLAN = select(type_coerce(studies.c.plan, Text)).where(studies.c.id == bindparam("study"))
 _ADVANCE = (
     update(studies)
     .where(studies.c.id == bindparam("study"), studies.c.name == bindparam("named"))
@@ -54,6 +67,11 @@ def get(connection: Connection, name: str, *columns: str) -> AnyRow:
     if (row := find(connection, name, *columns)) is None:
         raise _missing(connection, name)
     return row
+
+
+def plan_text(connection: Connection, study_id: int) -> str:
+    """A cross-validated study's plan, as JSON."""
+    return connection.execute(_PLAN, {"study": study_id}).scalar_one()
 
 
 def status(connection: Connection, name: str, *, lock: bool) -> tuple[int, Status]:

@@ -32,7 +32,7 @@ class LiveStudy(ABC):
         self.name = name
         self.spec = spec
         self.searches = [
-            Search(index, spec.maximizes, self.make_sampler, self.to_sampler)
+            Search(index, spec.maximizes, self.make_sampler, self.to_sampler, self.price)
             for index in range(searches)
         ]
         self.edition = 0
@@ -56,6 +56,10 @@ class LiveStudy(ABC):
     def to_sampler(self, params: Params) -> Params:
         """A trial's parameters as a configuration of `space`."""
         return params
+
+    def price(self, trial: Trial) -> float | None:
+        """The seconds that an ended trial takes in full, if the sampler should weigh them."""
+        return None
 
     @property
     def final(self) -> Search:

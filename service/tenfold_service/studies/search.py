@@ -21,6 +21,7 @@ class Search:
         maximizes: bool,
         make_sampler: Callable[[int], Sampler],
         to_sampler: Callable[[Params], Params],
+        price: Callable[[Trial], float | None],
     ) -> None:
         self.index = index
         self.sign = -1.0 if maximizes else 1.0
@@ -34,6 +35,7 @@ class Search:
         """Rises whenever a trial changes."""
         self._make_sampler = make_sampler
         self._to_sampler = to_sampler
+        self._price = price
         self._states: list[TrialState] = []
         self._curves: dict[tuple[int, int], dict[int, float]] = {}
         self._losses: dict[tuple[int, int], list[tuple[int, float]]] = {}
@@ -119,6 +121,7 @@ class Search:
             outcome,
             None if trial.value is None else self.sign * trial.value,
             tuple(self._losses.get((trial.number, trial.attempt), ())),
+            self._price(trial) if outcome in ("complete", "pruned") else None,
         )
 
     def _rank(self, trial: Trial) -> tuple[float, int]:

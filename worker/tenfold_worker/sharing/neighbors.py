@@ -1,6 +1,6 @@
 """k-nearest neighbours: one search for the largest k holds the neighbours of every smaller k."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -11,6 +11,7 @@ from tenfold_worker.sharing.base import (
     Estimator,
     Floats,
     Fold,
+    Matrix,
     constant,
     counts,
     stand_in,
@@ -24,7 +25,8 @@ _LOOK_AHEAD = 8
 _MOST_NEIGHBOURS = 2**23
 """Over all test rows. Each takes some 50 bytes here."""
 
-Outputs = dict[str, NDArray[Any]]
+Outputs = dict[str, Callable[[Matrix], NDArray[Any]]]
+"""A stand-in's methods."""
 
 
 def neighbors(estimators: Sequence[Estimator], fold: Fold) -> Answers:
@@ -69,7 +71,7 @@ def neighbors(estimators: Sequence[Estimator], fold: Fold) -> Answers:
         )
         for member, outputs in zip(members, answers, strict=True):
             if outputs:
-                yield member, stand_in(model, **{m: constant(out) for m, out in outputs.items()})
+                yield member, stand_in(model, **outputs)
 
 
 def _unsettled(distances: Floats, targets: NDArray[Any], complete: bool) -> NDArray[np.bool_]:
@@ -118,11 +120,14 @@ def _votes(
                 if (close != np.round(close)).any():  # whole numbers add up alike in any order
                     yield {}
                     continue
-        yield {"predict": classes[winners], "predict_proba": votes / votes.sum(axis=1)[:, None]}
+        yield {
+            "predict": constant(classes[winners]),
+            "predict_proba": lambda _: votes / votes.sum(axis=1)[:, None],
+        }
 
 
 def _means(ks: list[int], targets: NDArray[Any], weights: Floats | None) -> Iterator[Outputs]:
     """A regressor's outputs for each of `ks`."""
     for k in ks:
         kept = None if weights is None else weights[:, :k]
-        yield {"predict": np.average(targets[:, :k], axis=1, weights=kept)}
+        yield {"predict": constant(np.average(targets[:, :k], axis=1, weights=kept))}

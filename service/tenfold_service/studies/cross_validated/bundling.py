@@ -8,10 +8,12 @@ from typing import NamedTuple
 from tenfold import limits
 from tenfold.jobs import UnitKey
 
-_SHORTEST_JOB_SECONDS = 0.1
+_SHORTEST_JOB_SECONDS = 0.05
 _USUAL_JOB_SECONDS = 1.0
 _JOBS_A_SECOND = 20
 """With more workers than this, jobs grow longer, so that the server's load does not."""
+_MOST_UNMEASURED = 4
+"""Fits of unknown cost in one job. Any of them may take hours."""
 
 
 class Wanted(NamedTuple):
@@ -21,7 +23,7 @@ class Wanted(NamedTuple):
     shares: Hashable
     """Equal for units that one fit answers, if they are on the same fold."""
     seconds: float | None
-    """What it is expected to cost; None if nothing like it has been measured."""
+    """Its expected cost; None if nothing like it has been measured, or infinite to run alone."""
 
 
 def bundle(wanted: Iterable[Wanted], jobs: int, workers: int) -> list[list[UnitKey]]:
@@ -36,10 +38,19 @@ def bundle(wanted: Iterable[Wanted], jobs: int, workers: int) -> list[list[UnitK
     folds: dict[Hashable, deque[list[Wanted]]] = {}
     for group in groups.values():
         folds.setdefault(_fold(group[0].key), deque()).append(group)
-    known = sum(unit.seconds or 0.0 for group in groups.values() for unit in group)
+    seconds = (unit.seconds or 0.0 for group in groups.values() for unit in group)
+    known = sum(filter(math.isfinite, seconds))
     # Two jobs for each worker, so that all of them finish at about the same time.
     longest = max(_USUAL_JOB_SECONDS, workers / _JOBS_A_SECOND)
     target = min(longest, max(_SHORTEST_JOB_SECONDS, known / (2 * workers)))
+    unmeasured = sum(group[0].seconds is None for group in groups.values())
+    guess = target / min(max(unmeasured // (2 * workers), 1), _MOST_UNMEASURED)
+
+    def cost(group: list[Wanted]) -> float:
+        return guess if group[0].seconds is None else sum(unit.seconds or 0.0 for unit in group)
+
+    def fits(group: list[Wanted]) -> bool:
+        return cost(group) <= room + 1e-9 and len(bundles[-1]) + len(group) <= limits.BATCH
 
     bundles: list[list[UnitKey]] = []
     room = 0.0
@@ -47,25 +58,17 @@ def bundle(wanted: Iterable[Wanted], jobs: int, workers: int) -> list[list[UnitK
         fold = folds[_fold(first[0].key)]
         if not fold or fold[0] is not first:
             continue  # already taken along with an earlier group of its fold
-        if not bundles or not _fits(first, bundles[-1], room):
+        if not bundles or not fits(first):
             if len(bundles) >= jobs:
                 break
             bundles.append([])
             room = target
-        while fold and (not bundles[-1] or _fits(fold[0], bundles[-1], room)):
+        while fold and (not bundles[-1] or fits(fold[0])):
             group = fold.popleft()
             bundles[-1] += [unit.key for unit in group[: limits.BATCH]]
-            room -= _cost(group)
+            room -= cost(group)
     return bundles
 
 
 def _fold(key: UnitKey) -> Hashable:
     return key.purpose, key.search, key.fold, key.step if key.purpose != "curve" else 0
-
-
-def _cost(group: list[Wanted]) -> float:
-    return sum(math.inf if unit.seconds is None else unit.seconds for unit in group)
-
-
-def _fits(group: list[Wanted], job: list[UnitKey], room: float) -> bool:
-    return _cost(group) <= room and len(job) + len(group) <= limits.BATCH

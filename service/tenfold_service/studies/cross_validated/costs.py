@@ -1,5 +1,6 @@
 """What units have been measured to cost, to size the next jobs by."""
 
+import math
 from collections.abc import Hashable
 
 from tenfold.jobs import Unit
@@ -24,9 +25,9 @@ class Costs:
         return self._mean(_kinds(trial.params["model"], trial.search, trial.number, step))
 
     def of_final(self, unit: Unit) -> float | None:
-        """None for the tasks that are best left to a job of their own."""
+        """Infinite for the tasks that are best left to a job of their own."""
         if unit.key.purpose in ("refit", "estimate"):
-            return None
+            return math.inf
         return self._mean(_kinds(unit.params["model"], unit.key.search, unit.key.trial, 0))
 
     def _mean(self, kinds: tuple[Hashable, ...]) -> float | None:

@@ -45,6 +45,9 @@ class Judge:
     _peers: dict[tuple[tuple[int, ...], int], _Peers] = field(default_factory=dict)
     _leaders: list[Trial | None] = field(default_factory=lambda: [None])
     """The best complete trial among the first 0, 1, 2, ... trials."""
+    _firsts: dict[str, int] = field(default_factory=dict)
+    """Each family's first trial, among those before number `_families_upto`."""
+    _families_upto: int = 0
 
     def settle(self, open_trials: Sequence[Trial], now: float) -> None:
         """Take each trial as far as its results allow. `open_trials` are in order."""
@@ -80,6 +83,23 @@ class Judge:
                 break
             step = self.stages.step_after(trial, step)
         return self.missing_at(trial, step)
+
+    def opens_its_family(self, trial: Trial) -> bool:
+        """Whether it is its family's first trial, and runs every fold for that reason.
+
+        A fold can suit one family and not another. Without a full result from each, the sampler
+        would take a family's bad luck on the first fold for its worth, and never come back to it.
+        """
+        if not self._spares:
+            return False
+        for later in self.search.trials[self._families_upto :]:
+            self._firsts.setdefault(later.params["model"], later.number)
+        self._families_upto = len(self.search.trials)
+        return self._firsts[trial.params["model"]] == trial.number
+
+    @property
+    def _spares(self) -> bool:
+        return self.stages.spares_contenders and self.search.sampler.adaptive
 
     def _advance(self, trial: Trial, passed_by_earlier: int, now: float) -> bool:
         """Take a trial through one step; whether it could be."""
@@ -132,7 +152,9 @@ class Judge:
     def _verdict(self, trial: Trial, step: int, value: float, peers: Sequence[float]) -> str | None:
         assert self.stages.pruner is not None
         reason = self.stages.pruner.judge(-value, peers)
-        if reason and self.stages.spares_contenders and self.search.sampler.adaptive:
+        if self.opens_its_family(trial):
+            return None
+        if reason and self._spares:
             leader = self._leader_before(trial)
             if leader and leader.fold_scores and contends(value, step, leader.fold_scores):
                 return None

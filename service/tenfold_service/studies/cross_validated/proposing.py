@@ -27,7 +27,8 @@ class Answer(NamedTuple):
     """What a sampler said, and how many trials there were at the time."""
 
     first_number: int
-    horizon: int
+    knew_all: bool
+    """No trial was pending."""
     proposal: Proposal
 
 
@@ -35,6 +36,11 @@ def trial_budget(spec: StudySpec) -> float:
     """How many trials each search may have."""
     open_ended = spec.sampler.type == "grid" or spec.budget.seconds is not None
     return spec.budget.trials or (math.inf if open_ended else DEFAULT_TRIALS)
+
+
+def races_the_clock(spec: StudySpec) -> bool:
+    """Whether time is the only limit on the search, so that its trials depend on timing anyway."""
+    return spec.budget.seconds is not None and spec.budget.trials is None
 
 
 def least_lookahead(spec: StudySpec) -> int:
@@ -48,6 +54,7 @@ class Proposer:
 
     A sampler that learns proposes trial n from the results of trials 0 to n - lookahead, no more
     and no fewer. So several trials are in flight, yet a study's trials do not depend on timing.
+    Against the clock it uses every result there is, and a slow trial holds up no proposal.
     """
 
     spec: StudySpec
@@ -97,6 +104,8 @@ class Proposer:
                 return None
             return Question(int(min(window - len(unfinished), trial_budget(self.spec) - number)), 0)
         lookahead = budget.parallel or max(_LOOKAHEAD, workers_each)
+        if races_the_clock(self.spec) and self._stalled_at != number:
+            return Question(1, number) if len(unfinished) < lookahead else None
         horizon = number if self._stalled_at == number else max(0, number - lookahead + 1)
         return Question(1, horizon) if min(unfinished, default=number) >= horizon else None
 
@@ -104,7 +113,9 @@ class Proposer:
         """Run the sampler, which may be slow."""
         history = self.search.history(question.horizon)
         proposal = self.search.sampler.propose(history, question.trials)
-        self.answer = Answer(len(history.trials), question.horizon, proposal)
+        number, search = len(history.trials), self.search
+        knew_all = question.horizon == number and not (search.queued or search.running)
+        self.answer = Answer(number, knew_all, proposal)
 
     def take_answer(self) -> Proposal | None:
         """The sampler's latest proposal, unless another server has added trials since."""
@@ -115,6 +126,6 @@ class Proposer:
         self._exhausted = answer.proposal.exhausted
         if not answer.proposal.params:
             # With every result in view and still nothing to offer, it has nothing left.
-            self._exhausted |= answer.horizon == number
+            self._exhausted |= answer.knew_all
             self._stalled_at = number
         return answer.proposal

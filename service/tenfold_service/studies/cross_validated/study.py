@@ -27,6 +27,7 @@ from tenfold_service.studies.cross_validated.proposing import (
     Proposer,
     Question,
     least_lookahead,
+    races_the_clock,
     trial_budget,
 )
 from tenfold_service.studies.cross_validated.space import from_joint, joint_space, to_joint
@@ -37,6 +38,8 @@ from tenfold_service.studies.search import Search
 _SEARCHES_AT_ONCE = 16
 _THINKING_SECONDS = 0.05
 _TRIFLING_SECONDS = 0.05
+_TRIAL_SECONDS = 0.015
+"""Roughly what it costs to propose, hand out and store a trial."""
 
 
 class CrossValidatedStudy(LiveStudy):
@@ -85,6 +88,10 @@ class CrossValidatedStudy(LiveStudy):
 
     def to_sampler(self, params: Params) -> Params:
         return to_joint(self.plan, params)
+
+    def price(self, trial: Trial) -> float | None:
+        seconds = self._costs.of(trial, 0) if races_the_clock(self.spec) else None
+        return seconds and _TRIAL_SECONDS + seconds * self.plan.units[trial.search]
 
     def _read_since(self, connection: Connection, revision: int) -> None:
         super()._read_since(connection, revision)
@@ -268,7 +275,7 @@ class CrossValidatedStudy(LiveStudy):
     def _wanted(self, trials: list[Trial], *, ahead: bool) -> Iterator[Wanted]:
         for trial in trials:
             judge, name = self._judges[trial.search], (trial.search, trial.number)
-            if self._is_trifling(trial):
+            if self._is_trifling(trial) or judge.opens_its_family(trial):
                 keys = judge.missing_at(trial, judge.stages.max_step)
             else:
                 keys = judge.likely_needed(trial) if ahead else judge.missing(trial)
