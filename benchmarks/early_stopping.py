@@ -1,10 +1,13 @@
 """What pruning over folds and the default sampler save, on real tables.
 
-    python -m benchmarks.early_stopping [pruning] [optuna] [--seeds N] [--first-seed N]
+    python -m benchmarks.early_stopping [pruning] [busy] [optuna] [--seeds N] [--first-seed N]
         [--tables NAME ...]
 
 pruning: 80 random candidates of the default families on 10 folds, with the default pruner and with
 none. The loss is the gap between the two winners' mean scores, in standard errors of that mean.
+
+busy: the share of two workers' time that goes into evaluating, from the first trial's start to the
+last one's end, with the default sampler, pruner and 60 trials.
 
 optuna: Optuna's default sampler runs 100 trials of cross_val_score(n_jobs=2), with a warm pool,
 over the default families on 5 folds. A running server with 2 workers then gets the same families
@@ -68,6 +71,15 @@ def pruning(client: Client, frame: pd.DataFrame, seed: int) -> tuple[float, floa
     return full.fits / pruned.fits, 80 * 10 / len(list(study.units())), loss
 
 
+def busy(client: Client, frame: pd.DataFrame, seed: int) -> tuple[float, float]:
+    """The share of the workers' time spent evaluating, and the seconds of the search."""
+    result_of(study := client.create_study(spec_for(client, frame, seed)))
+    trials = list(study.trials())
+    span = max(t.finished_at for t in trials) - min(t.started_at for t in trials)
+    seconds = span.total_seconds()
+    return sum(unit.seconds for unit in study.units()) / (WORKERS * seconds), seconds
+
+
 def suggest(trial: optuna.Trial, plan: Plan) -> dict[str, Any]:
     family = trial.suggest_categorical("model", list(plan.models))
     params = {"model": family}
@@ -115,7 +127,7 @@ def race(client: Client, frame: pd.DataFrame, seed: int) -> tuple[float, float, 
 def main() -> None:
     parser = argparse.ArgumentParser(description="What pruning and the default sampler save.")
     parser.add_argument(
-        "parts", nargs="*", metavar="PART", help="pruning or optuna; by default both"
+        "parts", nargs="*", metavar="PART", help="pruning, busy or optuna; by default all"
     )
     parser.add_argument("--seeds", type=int, default=3)
     parser.add_argument("--first-seed", type=int, default=0)
@@ -132,6 +144,11 @@ def main() -> None:
                 rows.append(pruning(client, TABLES[name](), seed))
                 print(f"{name:<14} seed {seed}:", SAVING.format(*rows[-1]), flush=True)
             print("Mean:", SAVING.format(*np.mean(rows, axis=0)), "(goals: 3× and under 0.2)\n")
+        if "busy" in (options.parts or ["busy"]):
+            for name in options.tables:
+                rows = [busy(client, TABLES[name](), seed) for seed in seeds]
+                share, seconds = np.median(rows, axis=0)
+                print(f"{name:<14} workers {share:.0%} busy for {seconds:.1f} s", flush=True)
         if "optuna" in (options.parts or ["optuna"]):
             sooner = []
             for name, seed in runs:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from tenfold_service.samplers.dimensions import Array, Indices, Mask
+from tenfold_service.samplers.dimensions import Array, Indices
 from tenfold_service.samplers.encoding import Encoding
 from tenfold_service.samplers.ledger import Ledger, Results
 
@@ -14,8 +14,6 @@ _MOST_FAMILIES = 100
 _REMEMBERED = 64
 _OFFERS = 4
 _ATTEMPTS = 8
-_DEAR = 2
-"""Times the median family's seconds."""
 
 
 class Design:
@@ -50,16 +48,14 @@ class Design:
     ) -> Iterator[Array]:
         """Rows that give a neglected choice its turn, most neglected first.
 
-        A family is owed up to three trials at once, or one if time is the budget and it is dear.
-        Any other choice is owed one, once its parameter has had twice as many trials as it has
-        rivals, which also covers a choice added to a running study.
+        A family is owed up to three trials at once. Any other choice is owed one, once its
+        parameter has had twice as many trials as it has rivals, which also covers a choice added to
+        a running study.
         """
         for column, counts in ledger.tried.items():
             shares = self._shares.get(column)
             if shares is None and (counts.all() or counts.sum() < 2 * (len(counts) - 1)):
                 continue
-            if shares is not None and (counts < shares).any():
-                shares = np.where(_dear(ledger, column, len(counts)), 1, shares)
             tried = counts + _tally(batch[:, column], len(counts))
             short = np.flatnonzero(tried < (1 if shares is None else shares))
             for choice in short[np.argsort(tried[short], kind="stable")].tolist():
@@ -117,16 +113,6 @@ class Design:
                 if parent not in seen:
                     seen.add(parent)
                     waiting.append(parent)
-
-
-def _dear(ledger: Ledger, column: int, size: int) -> Mask:
-    """For each choice, whether even its quickest trial was slow beside the other choices'."""
-    numbers, seconds = ledger.timed()
-    choices, quickest = ledger.rows[numbers, column], np.full(size, np.nan)
-    if not (active := ~np.isnan(choices)).any():
-        return np.zeros(size, dtype=bool)
-    np.fmin.at(quickest, choices[active].astype(np.intp), seconds[active])
-    return np.asarray(quickest > _DEAR * np.nanmedian(quickest))
 
 
 def _tally(choices: Array, size: int) -> Indices:

@@ -26,6 +26,8 @@ _SURVIVORS = 0.25
 """The share of trials, from the best, that a row must equal to be expected to train in full."""
 _THRIFT = 2
 """The power of a row's expected cost by which its improvement is divided."""
+_HASTE = 1.5
+"""The power of a row's seconds by which its improvement is divided, where time is the budget."""
 _MARGIN = 0.035
 """The least gain that counts, in standard deviations, for each further guess that stopping buys."""
 _WIDEST_MARGIN = 0.25
@@ -43,7 +45,8 @@ class GaussianProcess:
     that. `by_folds`, a bad guess is not cheap enough for this to pay, and the scores are too rough
     for gradient ascent to add anything to the search.
 
-    Where time is the budget, rows are ranked by improvement per second (Snoek et al., 2012).
+    Where time is the budget, improvement is divided by a power of a row's seconds (after Snoek
+    et al., 2012, whose power is 1).
     """
 
     def __init__(self, ledger: Ledger, results: Results, by_folds: bool) -> None:
@@ -106,7 +109,7 @@ class GaussianProcess:
             stopped = ndtr((mean - self._bar) / np.sqrt(noise + variance))
             scores -= _THRIFT * np.log1p(-self._saving * stopped)
         if self._prices:
-            scores -= self._prices.logs(rows)
+            scores -= _HASTE * self._prices.logs(rows)
         if self._risk:
             label, doubt = self._risk.predict(rows)
             deviation = np.sqrt(doubt + self._risk.kernel.noise + _LABEL_NOISE)
