@@ -168,6 +168,8 @@ class Study:
         """As in the service, a trial is judged against all earlier ones, and the baseline never."""
         number, by_rows = len(found.candidates), self.search.resource == "rows"
         pruner = None if params["model"] == "baseline" else found.pruner
+        opens_family = all(known.params["model"] != params["model"] for known in found.candidates)
+        spared = opens_family and not by_rows and self.search.sampler not in ("grid", "random")
         scores: list[float] = []
         curve = []
         for step in (*(pruner.rungs(number) if pruner else ()), found.full):
@@ -184,7 +186,8 @@ class Study:
             if pruner and step < found.full:
                 verdict = pruner.judge(loss, found.peers.setdefault(step, []))
                 insort(found.peers[step], loss)
-                if verdict and not (leader and contends(-loss, step, leader.fold_scores)):
+                close = leader and contends(-loss, step, leader.fold_scores)
+                if verdict and not (spared or close):
                     break
         found.candidates.append(answer.Candidate(number, params, step == found.full, -loss, scores))
         return tuple(curve)

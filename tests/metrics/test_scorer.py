@@ -134,6 +134,18 @@ def test_columns_stay_aligned_when_training_rows_lack_a_class(seen):
     assert np.array_equal(responses["decision_function"].argmax(axis=1), expected.argmax(axis=1))
 
 
+@pytest.mark.parametrize("classes", [[0, 1, 2], [1, 2, 3], [-1, 0, 1], [0, 1, 5]])
+def test_whole_numbers_as_labels_are_scored_and_strangers_refused(classes):
+    scorer = Scorer(make_plan("multiclass", "accuracy", classes=classes))
+    y = np.array(classes)[[0, 1, 2, 2]]
+    responses = scorer.respond(Echo(), y[[0, 2, 2, 2], None])
+    assert responses["predict"].tolist() == [0, 2, 2, 2]
+    assert scorer.score(y, responses) == {"accuracy": 0.75}
+    for stranger in (min(classes) - 1, max(classes) + 1):
+        with pytest.raises(ValueError, match=f"{stranger} is not one of"):
+            scorer.respond(Echo(), np.array([[stranger]]))
+
+
 def test_pooled_leave_one_out_r2_is_one_minus_press_over_tss():
     rng = np.random.default_rng(0)
     X = rng.normal(size=(25, 2))

@@ -5,7 +5,10 @@ from statistics import geometric_mean, median
 import numpy as np
 import pytest
 
-from tenfold_service.samplers import History
+from tenfold_service.samplers import History, Observation
+from tenfold_service.samplers.encoding import Encoding
+from tenfold_service.samplers.ledger import Ledger
+from tenfold_service.samplers.prices import Prices
 from tests.support.sampling import (
     GUIDED,
     add,
@@ -15,6 +18,7 @@ from tests.support.sampling import (
     real,
     run,
     sampler_for,
+    space_of,
     whole,
 )
 
@@ -61,6 +65,31 @@ def test_gp_beats_random_search_within_each_family(winner):
 
     random = typical_best("random", space, objective, 30, 30)
     assert typical_best("gp", space, objective, 30, 1) < random / 5
+
+
+@pytest.mark.parametrize("cheap", ["a", "b"])
+def test_gp_spends_its_trials_where_they_are_cheap_if_it_knows_their_seconds(cheap):
+    space = {"family": choice("a", "b")}
+    space |= {f + axis: real() | {"when": {"family": [f]}} for f in "ab" for axis in "xy"}
+    sampler, history = sampler_for("gp", space, 0), History()
+    for number in range(24):
+        [params] = sampler.propose(history, 1).params
+        family = params["family"]
+        loss = bowl({axis: params[family + axis] for axis in "xy"})
+        seconds = 1.0 if family == cheap else 1000.0
+        history.record(Observation(number, params, "complete", loss, seconds=seconds))
+    assert sum(trial.params["family"] == cheap for trial in history.trials[6:]) >= 13
+
+
+def test_prices_follow_choices_and_ranges():
+    ledger = Ledger(Encoding(space_of({"x": real(), "k": choice("a", "b")})))
+    for number, x in enumerate(np.linspace(0, 1, 40).tolist()):
+        seconds = 8**x * (1, 20)[number % 2]
+        params = {"x": x, "k": "ab"[number % 2]}
+        ledger.record(Observation(number, params, "complete", 0.0, seconds=seconds))
+    corners = [{"x": 0.0, "k": "a"}, {"x": 1.0, "k": "a"}, {"x": 0.0, "k": "b"}]
+    logs = Prices(ledger).logs(np.array([ledger.encoding.encode(each) for each in corners]))
+    assert np.exp(logs - logs[0]) == pytest.approx([1, 8, 20], rel=0.1)
 
 
 def test_gp_sees_through_noise():

@@ -77,6 +77,38 @@ def test_a_learning_samplers_trials_go_on_while_they_keep_up_with_the_leader(
     assert any(map(keeps_up, pruned)) != spared
 
 
+@pytest.mark.parametrize(("sampler", "state"), [("auto", "complete"), ("random", "pruned")])
+def test_a_learning_sampler_sees_each_familys_first_trial_on_every_fold(cluster, sampler, state):
+    far_off = {"type": "float", "low": 1e4, "high": 2e4}
+    guess = family(step("g", "tests.support.studies.Guess"), g__value=far_off)
+    models = {"ridge": FAMILIES["ridge"], "guess": guess}
+    _, trials = run(cluster, regression_table(), models, sampler=sampler, budget={"trials": 12})
+    guesses = [t["state"] for t in trials[1:] if t["params"]["model"] == "guess"]
+    assert guesses[0] == state
+    assert "pruned" in guesses[1:]
+
+
+@pytest.mark.parametrize("limit", [None, 1000])
+def test_trials_have_a_price_only_where_time_is_the_budget(cluster, limit):
+    result, _ = run(
+        cluster,
+        regression_table(),
+        FAMILIES,
+        sampler="auto",
+        budget={"seconds": 0.3, "trials": limit},
+    )
+    with cluster.service.ledger.view(result["study"]) as study:
+        seen = study.final.history().trials
+    priced = {trial.seconds is not None for trial in seen if trial.outcome == "complete"}
+    assert priced == {limit is None}
+
+
+def test_a_time_budget_goes_through_a_finite_space_to_its_end(cluster):
+    models = {"lasso": family(LASSO, lasso__alpha=choices(*range(1, 8)))}
+    _, trials = run(cluster, regression_table(), models, sampler="auto", budget={"seconds": 600})
+    assert sorted(trial["params"]["lasso__alpha"] for trial in trials) == list(range(1, 8))
+
+
 @pytest.fixture(scope="module")
 def one_worker(tmp_path_factory):
     with served(f"sqlite:///{tmp_path_factory.mktemp('db') / 'tenfold.db'}", workers=1) as api:

@@ -1,5 +1,7 @@
 """The server's side of the worker protocol, with the test in the workers' place."""
 
+import math
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -19,7 +21,7 @@ def start(api):
 
     def start(**spec):
         data = {"dataset": api.upload(regression_table()), "target": "y"}
-        name = api.create(data=data, models=LASSOS, sampler="grid", metric="r2", **spec)
+        name = api.create(data=data, models=LASSOS, metric="r2", **{"sampler": "grid"} | spec)
         names.add(name)
         return name
 
@@ -66,7 +68,34 @@ def test_the_first_result_counts_whoever_holds_the_lease(api, start):
 
     assert post(api, "slow", job, 0.25, done=True) is False
     assert post(api, "next", job, 0.75) is True
-    assert stored_scores(api, name) == [0.25]
+    assert stored_scores(api, name) == [0.25] * len(job["units"])
+
+
+def test_a_last_report_can_take_the_next_job_and_is_safe_to_repeat(api, start):
+    name = start()
+    job = claim(api, "a")
+    results = [{"key": unit["key"], "scores": {"r2": 0.5}} for unit in job["units"]]
+    body = {"worker": "a", "study": name, "results": results, "next_for": identity("a")}
+    path = f"/jobs/{job['job']}/results"
+    assert api.ok("POST", path, body) == {"proceed": True, "assignment": None}
+
+    following = api.ok("POST", path, body | {"done": True})["assignment"]
+    assert following["job"] != job["job"]
+    assert api.ok("POST", path, body | {"done": True})["assignment"] == following
+    assert post(api, "a", following) is True
+    assert len(stored_scores(api, name)) == len(results)
+
+
+@pytest.mark.parametrize("budget", [{"seconds": 600}, {"trials": 40}])
+def test_only_against_the_clock_does_the_sampler_go_on_past_a_slow_trial(api, start, budget):
+    name = start(sampler="tpe", pruner="none", cv={"folds": 2}, budget=budget)
+    for worker in range(30):
+        if (job := claim(api, str(worker), wait=0.3)) is None:
+            break
+        # Trial 0 stays with workers that never answer.
+        if others := [unit for unit in job["units"] if unit["key"][2]]:
+            post(api, str(worker), job | {"units": others}, 0.5, done=others == job["units"])
+    assert (len(api.trials(name)) > 4) == ("seconds" in budget)
 
 
 def test_a_late_result_never_lands_in_a_new_study_of_the_same_name(api, start):
@@ -91,11 +120,11 @@ def test_a_pause_lets_a_job_finish_and_a_cancel_stops_it(api, start):
 def test_a_lowered_budget_holds_for_trials_that_were_drawn_already(api, start):
     name = start(cv={"folds": 2})
     wait_for(lambda: api.study(name)["counts"]["queued"], "the grid to be drawn")
-    api.ok("PATCH", f"/studies/{name}", {"budget": {"trials": 3}})
+    api.ok("PATCH", f"/studies/{name}", {"budget": {"trials": 9}})
     while (job := claim(api, "a"))["units"][0]["key"][0] == "search":
         post(api, "a", job, 0.5, done=True)
     counts = api.study(name)["counts"]
-    assert (counts["complete"], counts["queued"]) == (3, 37)
+    assert (counts["complete"], counts["queued"]) == (9, 31)
 
 
 def test_a_small_study_takes_turns_with_a_huge_one(api, start):
@@ -130,7 +159,7 @@ def test_other_library_versions_are_kept_out_until_the_owner_mixes_them(api, sta
 
 @pytest.mark.parametrize("trouble", [None, "The worker's disk is full."])
 def test_nothing_is_retried_for_ever(api, start, trouble):
-    name = start()
+    name = start(budget={"trials": 1})
     job = claim(api, "a")
     with api.service.database.write() as connection:  # as if this were its tenth worker
         connection.exec_driver_sql(f"UPDATE jobs SET losses = 9 WHERE id = '{job['job']}'")
@@ -149,7 +178,7 @@ def test_nothing_is_retried_for_ever(api, start, trouble):
 
 
 @given(
-    costs=st.lists(st.none() | st.floats(0, 2), min_size=1, max_size=30),
+    costs=st.lists(st.sampled_from([None, math.inf]) | st.floats(0, 2), min_size=1, max_size=30),
     folds=st.integers(1, 4),
     groups=st.integers(1, 8),
     workers=st.integers(1, 4),
@@ -169,8 +198,10 @@ def test_bundles_hold_each_unit_once_and_keep_shared_fits_together(costs, folds,
 
 
 def test_tiny_fits_are_bundled_and_slow_ones_spread():
-    def sizes(seconds):
+    def sizes(seconds, workers=2):
         wanted = [Wanted(UnitKey("search", 0, n, 0, 0), n, seconds) for n in range(64)]
-        return {len(job) for job in bundle(wanted, 100, workers=2)}
+        return {len(job) for job in bundle(wanted, 100, workers)}
 
-    assert (sizes(2**-13), sizes(2**-6), sizes(3.0), sizes(None)) == ({64}, {16}, {1}, {1})
+    assert (sizes(2**-13), sizes(2**-6), sizes(3.0), sizes(math.inf)) == ({64}, {16}, {1}, {1})
+    # Unmeasured fits go a few together, but only while every worker still gets two jobs.
+    assert (sizes(None), sizes(None, workers=16), sizes(None, workers=20)) == ({4}, {2}, {1})

@@ -4,7 +4,7 @@ import threading
 from types import SimpleNamespace
 
 from tenfold import limits
-from tenfold.jobs import UnitKey, UnitResult
+from tenfold.jobs import JobReceipt, UnitKey, UnitResult
 from tenfold_worker.api import Refused
 from tenfold_worker.reporter import Reporter
 from tests.support.servers import wait_for
@@ -14,13 +14,14 @@ class Recorder:
     def __init__(self, refuses=False):
         self.posts, self._refuses = [], refuses
 
-    def report(self, job, results, done, trouble):
+    def report(self, job, results, done, trouble, wants_next):
         if results and self._refuses:
             raise Refused("not today")
         parsed = [UnitResult.model_validate_json(result) for result in results]
         size = sum(map(len, results))
-        self.posts.append(SimpleNamespace(results=parsed, size=size, done=done, trouble=trouble))
-        return True
+        sent = {"done": done, "trouble": trouble, "wants_next": wants_next}
+        self.posts.append(SimpleNamespace(results=parsed, size=size, **sent))
+        return JobReceipt(proceed=True)
 
 
 def result(trial, **fields):
@@ -31,7 +32,7 @@ def post(results, api):
     reporter = Reporter(api, None, threading.Event())
     for each in results:
         reporter.add(each)
-    reporter.finish()
+    reporter.finish(wants_next=True)
     return api.posts
 
 
@@ -43,6 +44,7 @@ def test_many_and_large_results_arrive_whole_in_posts_within_the_limits():
     assert max(len(sent.results) for sent in posts) <= limits.BATCH
     assert max(sent.size for sent in posts) < limits.BODY_BYTES
     assert [sent.done for sent in posts] == [False] * (len(posts) - 1) + [True]
+    assert [sent.wants_next for sent in posts] == [sent.done for sent in posts]
 
 
 def test_a_result_too_large_for_any_post_becomes_an_error():
@@ -54,7 +56,7 @@ def test_a_result_too_large_for_any_post_becomes_an_error():
 
 def test_a_refusal_gives_the_job_back_with_the_reason():
     last = post([result(0)], Recorder(refuses=True))[-1]
-    assert (last.done, last.trouble) == (True, "not today")
+    assert (last.done, last.trouble, last.wants_next) == (True, "not today", False)
 
 
 def test_the_lease_is_renewed_while_there_is_nothing_to_post():

@@ -91,8 +91,8 @@ class Api:
     ) -> JobReceipt:
         """Posts a JobReport of results that are JSON already."""
         head = {"worker": self.worker, "study": job.study, "done": done, "trouble": trouble}
-        parts = canonical(head).encode()[:-1], self._info if wants_next else b"null"
-        body = b'%s,"next_for":%s,"results":[%s]}' % (*parts, b",".join(results))
+        wish = b',"next_for":%s' % self._info if wants_next else b""
+        body = b'%s%s,"results":[%s]}' % (canonical(head).encode()[:-1], wish, b",".join(results))
         reply = self._request("POST", f"/jobs/{job.job}/results", content=body)
         return JobReceipt.model_validate_json(reply)
 

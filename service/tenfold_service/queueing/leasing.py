@@ -26,7 +26,7 @@ from tenfold_service.studies.cross_validated.study import as_cross_validated
 from tenfold_service.studies.datasets import release_files
 from tenfold_service.studies.versions import differences
 
-_parsed_plan = lru_cache(maxsize=32)(Plan.model_validate_json)
+_parsed_plan = lru_cache(maxsize=8)(Plan.model_validate_json)
 
 
 def claim(service: Service, claims: Sequence[tuple[str, WorkerInfo]]) -> list[Claim]:

@@ -72,7 +72,7 @@ class CrossValidatedStudy(LiveStudy):
         self._expected_trials = min(size, trial_budget(spec))
         self._proposers = [Proposer(spec, search, size) for search in self.searches]
         self._questions: list[tuple[Proposer, Question]] = []
-        self._costs = Costs()
+        self._costs = Costs(plan)
         self._shares: dict[tuple[int, int], Hashable] = {}
         self._units_done: Counter[tuple[int, int]] = Counter()
         self._fits = 0
@@ -285,7 +285,7 @@ class CrossValidatedStudy(LiveStudy):
                         family = trial.params["model"]
                         shares = sharing_key(self.plan.models[family], trial.params)
                         self._shares[name] = family, shares
-                    yield Wanted(key, self._shares[name], self._costs.of(trial, key.step))
+                    yield Wanted(key, self._shares[name], self._costs.to_bundle(trial, key.step))
 
     def _is_trifling(self, trial: Trial) -> bool:
         """Whether a sampler waits for it, and its folds cost less than waiting at its rungs."""
