@@ -92,7 +92,7 @@ CASES = [
     Case("nested", "noise", "random", 8),
     Case("nested", "signal", "random", 2),
     Case("nested", "groups", "random", 3),
-    Case("nested", "noise", "default", 2),
+    Case("nested", "noise", "default", 8),
     Case("nested", "signal", "default", 2),
     Case("nested", "groups", "default", 2),
     Case("nested", "series", "random", 2),
