@@ -186,6 +186,10 @@ def test_studies_are_searched_filtered_sorted_and_compared(api, tab):
         "pair-a": [2, 2],
         "pair-b": [3, 1, 1],
     }
+    assert tab.errors == []
     page.get_by_role("button", name="Sign out").click()
+    expect(page).to_have_url(re.compile("/sign-in"))
     page.goto("/")
     expect(page).to_have_url(re.compile("/sign-in$"))
+    # Requests that were under way as the session ended are rightly refused.
+    tab.errors[:] = [error for error in tab.errors if "401" not in error]
