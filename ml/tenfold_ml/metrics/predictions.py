@@ -3,8 +3,6 @@
 import json
 import math
 from collections.abc import Iterable
-from functools import lru_cache
-from typing import Any
 
 import numpy as np
 
@@ -39,13 +37,8 @@ def kept_rows(plan: Plan) -> Array:
 def pack(rows: Array, responses: Responses) -> bytes:
     """Row numbers and responses: a line of JSON that describes the arrays, then their bytes."""
     arrays = {name: _narrowed(each) for name, each in {_ROWS: rows, **responses}.items()}
-    header = _header(tuple((name, each.dtype, each.shape) for name, each in arrays.items()))
-    return b"".join([header, *(each.tobytes() for each in arrays.values())])
-
-
-@lru_cache(maxsize=64)
-def _header(arrays: tuple[tuple[str, np.dtype[Any], tuple[int, ...]], ...]) -> bytes:
-    return json.dumps([(name, dtype.str, shape) for name, dtype, shape in arrays]).encode() + b"\n"
+    header = json.dumps([(name, each.dtype.str, each.shape) for name, each in arrays.items()])
+    return b"".join([header.encode(), b"\n", *(each.tobytes() for each in arrays.values())])
 
 
 def _narrowed(values: Array) -> Array:

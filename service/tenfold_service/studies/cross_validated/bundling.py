@@ -49,8 +49,8 @@ def bundle(wanted: Iterable[Wanted], jobs: int, workers: int) -> list[list[UnitK
     def cost(group: list[Wanted]) -> float:
         return guess if group[0].seconds is None else sum(unit.seconds or 0.0 for unit in group)
 
-    def fits(group: list[Wanted]) -> bool:
-        return cost(group) <= room + 1e-9 and len(bundles[-1]) + len(group) <= limits.BATCH
+    def fits(group: list[Wanted], job: list[UnitKey], room: float) -> bool:
+        return cost(group) <= room + 1e-9 and len(job) + len(group) <= limits.BATCH
 
     bundles: list[list[UnitKey]] = []
     room = 0.0
@@ -58,12 +58,12 @@ def bundle(wanted: Iterable[Wanted], jobs: int, workers: int) -> list[list[UnitK
         fold = folds[_fold(first[0].key)]
         if not fold or fold[0] is not first:
             continue  # already taken along with an earlier group of its fold
-        if not bundles or not fits(first):
+        if not bundles or not fits(first, bundles[-1], room):
             if len(bundles) >= jobs:
                 break
             bundles.append([])
             room = target
-        while fold and (not bundles[-1] or fits(fold[0])):
+        while fold and (not bundles[-1] or fits(fold[0], bundles[-1], room)):
             group = fold.popleft()
             bundles[-1] += [unit.key for unit in group[: limits.BATCH]]
             room -= cost(group)

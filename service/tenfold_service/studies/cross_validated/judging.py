@@ -46,8 +46,7 @@ class Judge:
     _leaders: list[Trial | None] = field(default_factory=lambda: [None])
     """The best complete trial among the first 0, 1, 2, ... trials."""
     _firsts: dict[str, int] = field(default_factory=dict)
-    """Each family's first trial, among those before number `_families_upto`."""
-    _families_upto: int = 0
+    """The number of each family's first trial, once it has been looked up."""
 
     def settle(self, open_trials: Sequence[Trial], now: float) -> None:
         """Take each trial as far as its results allow. `open_trials` are in order."""
@@ -92,10 +91,10 @@ class Judge:
         """
         if not self._spares:
             return False
-        for later in self.search.trials[self._families_upto :]:
-            self._firsts.setdefault(later.params["model"], later.number)
-        self._families_upto = len(self.search.trials)
-        return self._firsts[trial.params["model"]] == trial.number
+        if (family := trial.params["model"]) not in self._firsts:
+            kin = (each for each in self.search.trials if each.params["model"] == family)
+            self._firsts[family] = next(kin).number
+        return self._firsts[family] == trial.number
 
     @property
     def _spares(self) -> bool:
@@ -151,9 +150,9 @@ class Judge:
 
     def _verdict(self, trial: Trial, step: int, value: float, peers: Sequence[float]) -> str | None:
         assert self.stages.pruner is not None
-        reason = self.stages.pruner.judge(-value, peers)
         if self.opens_its_family(trial):
             return None
+        reason = self.stages.pruner.judge(-value, peers)
         if reason and self._spares:
             leader = self._leader_before(trial)
             if leader and leader.fold_scores and contends(value, step, leader.fold_scores):
