@@ -15,6 +15,8 @@ GRID_POINTS = 100_000
 BATCH = 1_000
 PAGE = 1_000
 FOLDS = 1_000
+RUNS = 100
+"""The most `folds`, `outer_folds` or `confirm` of an ask/tell study."""
 ATTRIBUTE_BYTES = 64 * 2**10
 TEXT_CHARACTERS = 10_000
 INTEGER = 2**53

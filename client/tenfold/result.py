@@ -39,19 +39,31 @@ class Member(Reply):
 class Estimate(Reply):
     """How the chosen model should score on new data, allowing for its having been chosen."""
 
-    method: Literal["nested", "bootstrap"]
+    method: Literal["nested", "bootstrap", "confirmed", "smoothed"]
+    """The last two are for ask/tell: from fresh runs of the winner, or from the search's runs."""
     value: float
     low: float
     high: float
     """`low` and `high` bound a 95% interval."""
     fold_scores: list[float] = []
-    """If nested, the outer scores. `value` is their mean plus `adjustment`. Empty if pooled."""
+    """The outer scores or the confirming runs' values. `value` is their mean plus `adjustment`.
+    Empty if pooled."""
     adjustment: float = 0.0
     """The part of `value` that allows for the folds being smaller than the table."""
     notes: list[str] = []
     """What a reader must know to trust this estimate, in words."""
     skewness: float | None = None
     """The target's skewness, where a few extreme values dominate the metric. A note says so."""
+
+
+class Luck(Reply):
+    """How much of the best value of an ask/tell study without folds is likely to be noise."""
+
+    noise: float
+    """The standard deviation of the values of trials with nearly the same parameters."""
+    expected: float
+    """What the best trial should score if it were run again."""
+    message: str
 
 
 class Difference(Reply):
@@ -199,7 +211,8 @@ class Curve(Reply):
 class Result(Reply):
     """What a study has found: the chosen model, its estimate, and the verdicts on it.
 
-    An ask/tell study has `study` and `best` alone. An unfinished one has what is known so far.
+    An ask/tell study has no models, families or verdicts on them. An unfinished study has what is
+    known so far.
     """
 
     study: str
@@ -221,6 +234,8 @@ class Result(Reply):
     ensemble: Ensemble | None = None
     """Set if there are several members."""
     estimate: Estimate | None = None
+    luck: Luck | None = None
+    """Set where there is no estimate, and the values are visibly noisy."""
     fits: int | None = None
     """The fits that really ran."""
     leaderboard: list[Family] = []

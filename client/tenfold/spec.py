@@ -26,6 +26,7 @@ DEFAULT_TRIALS = 60
 
 Direction = Literal["minimize", "maximize"]
 Folds = Annotated[int, Field(ge=2, le=limits.FOLDS), NotBoolean]
+Runs = Annotated[int, Field(ge=2, le=limits.RUNS), NotBoolean]
 
 
 class SamplerSpec(Typed):
@@ -60,6 +61,8 @@ class Budget(Request):
     """The most trials that run at once."""
     failures: Count | None = None
     """The study fails once this many trials have failed; 0 allows none, like 1."""
+    run_seconds: Seconds | None = None
+    """For ask/tell: a run fails if one attempt at it takes longer than this."""
 
 
 class DeclaredBudget(Request):
@@ -158,9 +161,16 @@ class StudySpec(Request):
     space: Space | None = None
     sampler: SamplerSpec = SamplerSpec(type="auto")
     pruner: PrunerSpec | None = None
-    """By default `none` for ask/tell and grids, and otherwise `halving` over folds."""
+    """By default `halving` over folds, but `none` for grids and where there are no folds."""
     budget: Budget = Budget()
     seed: Count = 0
+
+    folds: Runs | None = None
+    """For ask/tell: each trial runs on this many folds, and its value is their mean."""
+    outer_folds: Runs | None = None
+    """For ask/tell: repeat the search inside this many outer folds, which gives the estimate."""
+    confirm: Runs | None = None
+    """For ask/tell: run the winner afresh this many times at the end, which gives the estimate."""
 
     data: DataSpec | None = None
     models: Models | None = None
@@ -200,6 +210,14 @@ class StudySpec(Request):
                 )
             if self.cv.type == "none":
                 raise ValueError("cv: `none` is for `outer_cv` alone")
+            for given, key, instead in [
+                (self.folds, "folds", "cv"),
+                (self.outer_folds, "outer_folds", "outer_cv"),
+                (self.confirm, "confirm", "outer_cv"),
+                (self.budget.run_seconds, "budget.run_seconds", "fit_timeout"),
+            ]:
+                if given:
+                    raise ValueError(f"{key}: this is for ask/tell; with `data`, use `{instead}`")
             return self
         for key in _CROSS_VALIDATED_ONLY:
             if getattr(self, key) != type(self).model_fields[key].default:

@@ -23,6 +23,8 @@ from tenfold.wire import (
 
 TrialState = Literal["queued", "running", "complete", "pruned", "failed"]
 
+RunPurpose = Literal["search", "outer", "confirm"]
+
 Measured = Annotated[float, NotBoolean]
 """A number that may be NaN or infinite, also when spelled as text."""
 
@@ -66,11 +68,22 @@ class SuggestRequest(Request):
 
 
 class Suggestion(Reply):
-    """A trial to run."""
+    """A run to do: one trial on one fold. Without `folds`, that is the whole trial."""
 
     number: int
     attempt: int
     params: Params
+    seed: int = 0
+    """For the training's random numbers. Each run has its own, which all its attempts share."""
+    fold: int | None = None
+    """From 0, with `folds`. The runs that follow a search go on from `folds`, or from 1."""
+    outer: int | None = None
+    """The outer fold whose search the trial belongs to; null for the final search."""
+    purpose: RunPurpose = "search"
+    """`outer`: train on all of the outer fold's training rows, and score on its test rows.
+    `confirm`: a fresh run of the winner."""
+    step: int | None = None
+    """The last step that an earlier attempt reported."""
 
 
 class Suggestions(Reply):
@@ -82,20 +95,27 @@ class Suggestions(Reply):
     status: Literal["ok", "wait", "finished"]
     trials: list[Suggestion] = []
     reason: str | None = None
+    nothing_left: bool = False
+    """With `wait`: all that remains is running elsewhere, so an idle client may exit."""
 
 
 class Entry(_ValueOrError):
     """One item of a report: a final `value`, a `step` and its `value`, or an `error`.
 
-    Every entry renews the trial's lease.
+    Every entry renews the run's lease.
     """
 
     trial: Count
+    fold: Count | None = None
+    outer: Count | None = None
+    """`fold` and `outer` are as they were suggested."""
     attempt: Positive | None = None
     """By default, the latest."""
     step: Count | None = None
     release: bool = False
-    """Give the trial back unfinished, to be handed out again at once."""
+    """Give the run back unfinished, to be handed out again at once."""
+    log: str | None = None
+    """The end of the run's output so far. Of a long text, the last 10,000 characters are kept."""
 
     @model_validator(mode="after")
     def _says_something(self) -> "Entry":
@@ -115,11 +135,13 @@ class Report(Request):
 
 
 class Verdict(Reply):
-    """A trial's state once the whole batch is stored. `pruned` means stop training."""
+    """A run's state once the whole batch is stored. Go on only if it is `running` or `queued`."""
 
     trial: int
     state: TrialState
     reason: str | None = None
+    superseded: bool = False
+    """A later attempt has the run, so this one must stop and leave the checkpoints alone."""
 
 
 class Verdicts(Reply):
@@ -156,6 +178,20 @@ class NewTrials(Request):
     trials: Annotated[list[NewTrial], Field(max_length=limits.BATCH)]
 
 
+class RunInfo(Reply):
+    """One fold of an ask/tell trial, or one of the winner's runs after the search."""
+
+    fold: int
+    state: TrialState
+    attempt: int
+    worker: str | None
+    value: float | None
+    step: int | None
+    reason: str | None
+    started_at: datetime | None
+    finished_at: datetime | None
+
+
 class TrialInfo(Reply):
     """A trial as history shows it."""
 
@@ -182,6 +218,8 @@ class TrialInfo(Reply):
     started_at: datetime | None
     finished_at: datetime | None
     revision: int
+    runs: list[RunInfo] = []
+    """Its runs that have a `fold`, as far as they have been handed out."""
 
 
 class CurvePoint(Reply):
@@ -190,12 +228,25 @@ class CurvePoint(Reply):
     attempt: int
     step: int
     value: float
+    fold: int | None = None
+    """The run that reported it. Null for the trial as a whole: with folds, `step` counts those."""
+
+
+class RunLog(Reply):
+    """The end of a run's output."""
+
+    fold: int | None
+    text: str
 
 
 class TrialDetail(TrialInfo):
-    """A trial with its curve."""
+    """A trial with its curves."""
 
     curve: list[CurvePoint]
+    metric_curves: dict[str, list[CurvePoint]] = {}
+    """A curve for each metric that came with steps."""
+    logs: list[RunLog] = []
+    """Only where a single trial is asked for."""
 
 
 class TrialPage(Reply):
