@@ -5,13 +5,16 @@ PYTEST_ARGS ?= -n 2 --dist loadfile
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 
-.PHONY: demo test lint format constraints
+.PHONY: demo test test-infrastructure lint format constraints
 
 demo: .venv/.runtime
 	TENFOLD_HOME=.demo $(BIN)/tenfold run examples/breast_cancer.yaml
 
 test: .venv/.dev
-	$(BIN)/pytest $(PYTEST_ARGS)
+	$(BIN)/pytest -m "not infrastructure" $(PYTEST_ARGS)
+
+test-infrastructure: .venv/.dev
+	$(BIN)/pytest -m infrastructure $(PYTEST_ARGS)
 
 lint: .venv/.dev
 	$(BIN)/ruff check
