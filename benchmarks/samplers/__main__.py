@@ -1,9 +1,10 @@
 """The samplers' and pruners' figures, each beside its goal.
 
-    python -m benchmarks.samplers regret SUITE [--rows auto tpe ...] [--seeds 10]
+    python -m benchmarks.samplers regret SUITE [--rows auto tpe ...] [--set development]
     python -m benchmarks.samplers cost
 
-They need the `bench` extra. SUITE is the tuning suite's folder, which is kept apart.
+They need the `bench` extra. SUITE is the tuning suite's folder, which is kept apart. Develop
+against the development set, and run the confirmation set only to publish a figure.
 """
 
 import argparse
@@ -11,7 +12,13 @@ from pathlib import Path
 
 from threadpoolctl import threadpool_limits
 
-from benchmarks.samplers import cost, regret
+from benchmarks.samplers import cost, problems, regret
+from benchmarks.samplers.goals import print_table
+
+ROWS = {
+    **{name: row.goals_on for name, row in regret.ROWS.items()},
+}
+"""Functions from the suite's folder, a set's name and a number of seeds to lines of the table."""
 
 
 def main() -> None:
@@ -19,17 +26,21 @@ def main() -> None:
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
     commands = parser.add_subparsers(dest="command", required=True)
-    suite = commands.add_parser("regret", help="regret on the suite, beside the peers'")
-    suite.add_argument("suite", type=Path)
-    suite.add_argument("--rows", nargs="+", choices=regret.ROWS, default=list(regret.ROWS))
-    suite.add_argument("--seeds", type=int, default=10)
+    table = commands.add_parser("regret", help="regret beside the peers', and the goals")
+    table.add_argument("suite", type=Path)
+    table.add_argument("--rows", nargs="+", choices=ROWS, default=list(ROWS))
+    table.add_argument("--set", choices=problems.SETS, default="confirmation")
+    table.add_argument("--seeds", type=int, default=10)
+    commands.add_parser("draw", help="draw the two sets again").add_argument("suite", type=Path)
     commands.add_parser("cost", help="CPU time of a proposal, beside Optuna's GPSampler")
     args = parser.parse_args()
+    if "suite" in args and not (args.suite / "problems.py").is_file():
+        parser.error(f"{args.suite} has no problems.py; give the tuning suite's folder")
     with threadpool_limits(1):
         if args.command == "regret":
-            if not (args.suite / "score.py").is_file():
-                parser.error(f"{args.suite} has no score.py; give the tuning suite's folder")
-            regret.report(args.suite, args.rows, args.seeds)
+            print_table(g for row in args.rows for g in ROWS[row](args.suite, args.set, args.seeds))
+        elif args.command == "draw":
+            problems.draw(args.suite)
         else:
             cost.report()
 

@@ -4,8 +4,7 @@ import math
 from collections import deque
 from typing import Any
 
-import numpy as np
-
+from benchmarks.samplers.problems import Run
 from tenfold.spec import StudySpec
 from tenfold.trials import Entry, Report, Suggestion, SuggestRequest
 from tenfold_service.engine import AskTellStudy
@@ -15,16 +14,15 @@ TRAININGS = 20
 
 
 def full_run(problem: Any, sampler: str, seed: int, in_flight: int = 1) -> list[float]:
-    """The best loss after each trial. The oldest of the trials in flight finishes first."""
+    """The true loss of the trial that looks best, after each. The oldest in flight ends first."""
     study = AskTellStudy("run", StudySpec(space=problem.space, sampler=sampler, seed=seed))
-    running, losses = deque(), []
-    while len(losses) < TRIALS:
+    running, run = deque(), Run(problem, seed, TRIALS)
+    while not run.spent:
         while len(running) < in_flight and len(study.final.trials) < TRIALS:
             running.append(_ask(study))
         trial = running.popleft()
-        losses.append(problem.evaluate(trial.params))
-        study.report(Report(results=[Entry(trial=trial.number, value=losses[-1])]))
-    return np.minimum.accumulate(losses).tolist()
+        study.report(Report(results=[Entry(trial=trial.number, value=run.evaluate(trial.params))]))
+    return run.curve
 
 
 def pruned_run(problem: Any, sampler: str, seed: int, pruner: str = "hyperband") -> list[float]:
