@@ -3,6 +3,8 @@
 import math
 from typing import Any
 
+from sqlalchemy import Connection
+
 from tenfold.errors import Conflict, InvalidInput
 from tenfold.plan import Plan
 from tenfold.space import CategoricalParameter, Parameter, Space, check_params
@@ -13,42 +15,69 @@ from tenfold_service.core import Service
 from tenfold_service.engine import AnyStudy, CrossValidatedStudy, make_study
 from tenfold_service.engine.defaults import pruner_spec, trial_budget
 from tenfold_service.storage import studies
-from tenfold_service.storage.stored_study import StoredStudy, not_cross_validated
+from tenfold_service.storage.stored_study import not_cross_validated
+from tenfold_service.storage.study_cache import StudyCache
+
+_LABELS = {"description"}
+"""The fields of a change that have no bearing on trials, and so need none of the history."""
 
 
 def change_study(service: Service, name: str, change: StudyChange) -> None:
     """Apply a change whole or not at all. A finished study that now has more to do reopens."""
+    if change.model_fields_set <= _LABELS:
+        with service.database.write() as connection:
+            _save(connection, name, change, {})
+        return
+    while not _change_work(service.studies, name, change):
+        pass
     with service.studies.edit(name) as (stored, connection):
-        old = stored.engine
-        spec, plan = _changed_spec(old, change), _changed_plan(old, change)
-        if plan and change.mix_versions:
-            plan = _noting_versions(plan, studies.get(connection, name, "versions").versions)
-        new = StoredStudy(stored.id, stored.edition, make_study(name, spec, plan))
-        new.engine.final.make_sampler()  # refuses a grid that has become too large
-        if change.model_fields_set - {"description"}:
-            stored.flush(connection)  # the time spent up to now
-            new.catch_up(connection, studies.head(connection, name, lock=True))
-            new.tick(connection, old.now, old.up_since)
-            if change.space or change.models:
-                _check_history(old, new.engine)
-                new.engine.final.exhausted = False
-            new.engine.reopen()
-            new.advance_if_ask_tell(connection)
-            stored = new
-        stored.invalidate()
-        stored.columns |= {
-            "spec": spec.model_dump(mode="json"),
-            "description": spec.description,
-            "plan": plan and plan.model_dump(mode="json"),
-            **({"versions": None} if change.mix_versions else {}),
-        }
-        stored.flush(connection)
+        stored.advance_if_ask_tell(connection)
     service.scheduler.wake(name)
+
+
+def _save(connection: Connection, name: str, change: StudyChange, columns: dict[str, Any]) -> None:
+    """Lock a study, and store the labels of a change together with these columns."""
+    study_id = studies.head(connection, name, lock=True).id
+    fields = columns.get("spec") or studies.get(connection, name, "spec").spec
+    spec = parse(StudySpec, fields | change.model_dump(include=_LABELS, exclude_none=True))
+    labels = {"spec": spec.model_dump(mode="json"), "description": spec.description}
+    studies.save_spec(connection, study_id, columns | labels)
+
+
+def _change_work(cache: StudyCache, name: str, change: StudyChange) -> bool:
+    """Change what a study runs; False if another server changed its spec meanwhile.
+
+    The checks come before the study's lock, but for the trials that are added while they run.
+    """
+    with cache.view(name) as seen:
+        old, spec_revision = seen.engine, seen.spec_revision
+        spec, plan = _changed_spec(old, change), _changed_plan(old, change)
+        new = make_study(name, spec, plan)
+        new.final.make_sampler()  # refuses a grid that has become too large
+        if widens := change.space or change.models:
+            _check_history(old, new, [0] * len(old.searches))
+        checked = [len(search.trials) for search in old.searches]
+        with cache.edit(name) as (stored, connection):
+            if stored is not seen or stored.spec_revision != spec_revision:
+                return False
+            if widens:
+                _check_history(old, new, checked)
+            old.reopen()
+            if widens:
+                old.final.exhausted = False
+            stored.flush(connection)
+            columns: dict[str, Any] = {"spec": spec.model_dump(mode="json")}
+            if plan and change.mix_versions:
+                plan = _noting_versions(plan, studies.get(connection, name, "versions").versions)
+                columns["versions"] = None
+            columns["plan"] = plan and plan.model_dump(mode="json")
+            _save(connection, name, change, columns)
+    return True
 
 
 def _changed_spec(study: AnyStudy, change: StudyChange) -> StudySpec:
     fields: dict[str, Any] = study.spec.model_dump(mode="json")
-    fields |= change.model_dump(include={"description", "curves", "fit_timeout"}, exclude_none=True)
+    fields |= change.model_dump(include={"curves", "fit_timeout"}, exclude_none=True)
     if change.budget:
         fields["budget"] |= change.budget.model_dump(exclude_unset=True)
     if change.space:
@@ -140,10 +169,13 @@ def _narrowing(old: Parameter, new: Parameter) -> str | None:
     return None
 
 
-def _check_history(old: AnyStudy, new: AnyStudy) -> None:
-    """Raise InvalidInput if a trial that lies in the old space would not lie in the new one."""
-    for search in old.searches:
-        for trial in search.trials:
+def _check_history(old: AnyStudy, new: AnyStudy, checked: list[int]) -> None:
+    """Raise InvalidInput if a trial that lies in the old space would not lie in the new one.
+
+    `checked` is how many trials of each search to skip.
+    """
+    for search, count in zip(old.searches, checked, strict=True):
+        for trial in search.trials[count:]:
             problem = _outside_space(new, trial.params)
             if problem and not _outside_space(old, trial.params):
                 raise InvalidInput(

@@ -5,9 +5,11 @@ from abc import ABC, abstractmethod
 from typing import Generic, NamedTuple, TypeVar
 
 from tenfold.errors import Conflict
-from tenfold.plan import FINAL
+from tenfold.plan import FINAL, Plan
 from tenfold.spec import StudySpec
 from tenfold.studies import StudyState
+from tenfold.wire import canonical
+from tenfold_service.engine.defaults import trial_budget
 from tenfold_service.engine.records import Status
 from tenfold_service.engine.search import Search
 
@@ -17,6 +19,9 @@ S = TypeVar("S", bound=Search, covariant=True)
 
 _CLOCK_SKEW_SECONDS = 60.0
 """How far apart the clocks of two servers may be without any time being counted twice."""
+
+_AMENDABLE = {"budget", "curves", "description", "editors", "fit_timeout", "tags"}
+"""The fields of a spec on which nothing that is derived from past trials depends."""
 
 
 class Ending(NamedTuple):
@@ -50,6 +55,17 @@ class Study(ABC, Generic[S]):
     def load_status(self, status: Status) -> None:
         """Take in the stored status."""
         self.status, self.final.exhausted = status, status.exhausted
+
+    def amend(self, spec: StudySpec, plan: Plan | None) -> bool:
+        """Take in a changed spec and keep the trials; False if it takes a new study to do so."""
+        old, new = (each.model_dump(mode="json", exclude=_AMENDABLE) for each in (self.spec, spec))
+        if canonical(old) != canonical(new):
+            return False
+        self.spec = spec
+        for search in self.searches:
+            search.spec, search.max_trials = spec, trial_budget(spec)
+            search.take_proposal(0)  # one that was sized for the old budget is dropped
+        return True
 
     def summarize(self) -> Status:
         """The status, with its summary of the final search brought up to date."""

@@ -8,8 +8,21 @@ from contextlib import AbstractContextManager, contextmanager, nullcontext, supp
 from pathlib import Path
 from typing import Any
 
-from sqlalchemy import URL, Connection, Engine, Table, create_engine, event, exc, make_url
+from sqlalchemy import (
+    URL,
+    BigInteger,
+    Connection,
+    Engine,
+    Table,
+    create_engine,
+    event,
+    exc,
+    make_url,
+)
 from sqlalchemy.dialects import postgresql, sqlite
+from sqlalchemy.ext.compiler import compiles
+from sqlalchemy.sql.compiler import SQLCompiler
+from sqlalchemy.sql.functions import FunctionElement
 
 from tenfold.errors import DiskFull, InvalidInput, TenfoldError, Unavailable
 from tenfold.urls import hide_passwords
@@ -94,6 +107,23 @@ class Database:
             if error.connection_invalidated:
                 raise _explained(error, self._given_url) from None
             raise
+
+
+class DatabaseStarted(FunctionElement[int]):
+    """SQL for the microsecond at which the Postgres server started; 0 on SQLite.
+
+    While it stays the same, no commit has been lost. A promoted standby may lack the last ones.
+    """
+
+    type = BigInteger()
+    inherit_cache = True
+
+
+@compiles(DatabaseStarted)
+def _database_started(_: DatabaseStarted, compiler: SQLCompiler, **__: object) -> str:
+    if compiler.dialect.name == "sqlite":
+        return "0"
+    return "(extract(epoch FROM pg_postmaster_start_time()) * 1000000)::bigint"
 
 
 def upsert(connection: Connection, table: Table) -> postgresql.Insert | sqlite.Insert:

@@ -104,6 +104,7 @@ studies = Table(
     # The rest is described in studies.StudyHead and engine.records.Status.
     Column("revision", BigInteger, nullable=False),
     Column("edition", Integer, nullable=False),
+    Column("spec_revision", Integer, nullable=False, server_default="0"),
     Column("state", Text, nullable=False, index=True),
     Column("reason", UserText),
     Column("sampler", Text, nullable=False),

@@ -26,12 +26,15 @@ _CLOCK = {"wake_at", "elapsed", "running_since"}
 class StoredStudy:
     """A copy in memory of one stored study. It holds nothing that SQL cannot rebuild."""
 
-    def __init__(self, study_id: int, edition: int, engine: AnyStudy) -> None:
-        self.id = study_id
-        self.edition = edition
+    def __init__(self, head: StudyHead, engine: AnyStudy) -> None:
+        """A copy with no history yet, of a study whose spec is at least as new as `head`."""
+        self.id = head.id
+        self.edition = head.edition
+        self.database_started = head.database_started
+        self.spec_revision = head.spec_revision
         self.revision = -1
         self.engine = engine
-        self.jobs = JobQueue(study_id)
+        self.jobs = JobQueue(head.id)
         self.columns: dict[str, Any] = {}
         """Further columns of the study's row, for `flush` to write."""
         self._stored = Status()
@@ -55,6 +58,14 @@ class StoredStudy:
         if not isinstance(self.engine, CrossValidatedStudy):
             raise not_cross_validated(self.engine.name)
         return self.engine
+
+    def is_earlier_state_of(self, head: StudyHead) -> bool:
+        """Whether all that this copy holds is still stored, so that it can catch up."""
+        return (
+            (self.id, self.edition) == (head.id, head.edition)
+            and self.database_started == head.database_started
+            and self.revision <= head.revision  # unless the database was restored from a dump
+        )
 
     def catch_up(self, connection: Connection, head: StudyHead) -> None:
         """Give the engine what has been stored since this copy was last in step."""
@@ -102,7 +113,7 @@ class StoredStudy:
             self.engine.advance()
 
     def invalidate(self) -> None:
-        """Make every process read the study afresh: rows were deleted, or the spec changed."""
+        """Make every process read the study afresh, because rows were deleted."""
         self.columns["edition"] = self.edition + 1
 
     def run_samplers(self) -> bool:

@@ -20,7 +20,7 @@ from sqlalchemy import (
 from tenfold.datasets import Dataset
 from tenfold.errors import Conflict, NotFound, near_miss
 from tenfold_service.engine.records import Status
-from tenfold_service.storage.database import upsert
+from tenfold_service.storage.database import DatabaseStarted, upsert
 from tenfold_service.storage.schema import datasets, studies, study_files
 
 AnyRow = Row[*tuple[Any, ...]]
@@ -36,12 +36,19 @@ class StudyHead(NamedTuple):
     revision: int
     """Rises with every change that history shows."""
     edition: int
-    """Rises when a copy in memory cannot be brought up to date, and must be read afresh."""
+    """Rises when rows are deleted, so that a copy in memory must be read afresh."""
+    spec_revision: int
+    """Rises when the spec or the plan changes."""
+    database_started: int
+    """Changes with a restart or a failover, after which a copy may be ahead of the database."""
     status: Status
 
 
-_HEAD_COLUMNS = [*StudyHead._fields[:-1], *(field.name for field in fields(Status))]
-_HEAD = select(*(studies.c[n] for n in _HEAD_COLUMNS)).where(studies.c.name == bindparam("study"))
+_HEAD = select(
+    *(studies.c[name] for name in StudyHead._fields[:4]),
+    DatabaseStarted(),
+    *(studies.c[field.name] for field in fields(Status)),
+).where(studies.c.name == bindparam("study"))
 _LOCK = _HEAD.with_for_update(key_share=True)
 _UPDATE = update(studies).where(studies.c.id == bindparam("study"))
 _PLAN = select(type_coerce(studies.c.plan, Text)).where(studies.c.id == bindparam("study"))
@@ -105,7 +112,7 @@ def head(connection: Connection, name: str, *, lock: bool) -> StudyHead:
     """A study's id, revision and status. With `lock`, other writers wait for the transaction."""
     if (row := connection.execute(_LOCK if lock else _HEAD, {"study": name}).first()) is None:
         raise _missing(connection, name)
-    return StudyHead(row.id, row.revision, row.edition, Status(*row[3:]))
+    return StudyHead._make((*row[:5], Status(*row[5:])))
 
 
 def bump_revision(connection: Connection, study_id: int, name: str) -> int | None:
@@ -117,6 +124,12 @@ def bump_revision(connection: Connection, study_id: int, name: str) -> int | Non
 def save(connection: Connection, study_id: int, columns: Mapping[str, Any]) -> None:
     """Write columns of a locked study."""
     connection.execute(_UPDATE, {"study": study_id, **columns})
+
+
+def save_spec(connection: Connection, study_id: int, columns: Mapping[str, Any]) -> None:
+    """Write a locked study's spec with the columns that go with it, for every copy to take in."""
+    raised = {name: studies.c[name] + 1 for name in ("revision", "spec_revision")}
+    connection.execute(_UPDATE.values(raised), {"study": study_id, **columns})
 
 
 def due(connection: Connection, now: float) -> Sequence[str]:

@@ -1,5 +1,6 @@
 """Access to studies: locked, in step with SQL, and stored in one transaction or not at all."""
 
+import math
 import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
@@ -16,12 +17,15 @@ from tenfold_service.engine import make_study
 from tenfold_service.storage import studies
 from tenfold_service.storage.database import Database
 from tenfold_service.storage.stored_study import StoredStudy
+from tenfold_service.storage.studies import StudyHead
 from tenfold_service.storage.uptime import Uptime
 
 T = TypeVar("T")
 Operation = Callable[[StoredStudy], T]
 
 _IDLE_SECONDS = 300.0
+_FEW_REVISIONS = 50
+"""A copy that is further behind catches up before it takes the study's lock."""
 
 
 @dataclass
@@ -60,26 +64,20 @@ class StudyCache:
     def view(self, name: str) -> Iterator[StoredStudy]:
         """The study as it is now, to read."""
         with self.hold(name) as slot:
-            with self._database.read() as connection:
-                study = self._up_to_date(slot, connection, name, lock=False)
-            yield study
+            yield self._up_to_date(slot, name)
 
     @contextmanager
     def edit(self, name: str) -> Iterator[tuple[StoredStudy, Connection]]:
         """Lock a study against every process, and yield it up to date. It commits at the end."""
         with self.hold(name) as slot:
-            if slot.study is None:  # a long history is better read before the lock is taken
-                with self._database.read() as connection:
-                    self._up_to_date(slot, connection, name, lock=False)
-            with self._database.write() as connection:
-                study = self._up_to_date(slot, connection, name, lock=True)
+            with self._locked(slot, name) as (study, connection):
                 # The copy is trusted again only once it is known to equal SQL.
-                slot.study = None
+                slot.study, revision = None, study.revision
                 try:
                     study.tick(connection, *self.uptime.read())
                     yield study, connection
                 except Exception:
-                    if not study.has_unstored_rows:
+                    if study.revision == revision and not study.has_unstored_rows:
                         slot.study = study
                     raise
                 study.flush(connection)
@@ -105,20 +103,54 @@ class StudyCache:
         with self._lock:
             self._slots = {n: s for n, s in self._slots.items() if s.users or s.used_at > before}
 
-    def _up_to_date(
-        self, slot: _Slot, connection: Connection, name: str, *, lock: bool
-    ) -> StoredStudy:
-        head = studies.head(connection, name, lock=lock)
-        study, slot.study = slot.study, None
-        if (
-            study is None
-            or (study.id, study.edition) != (head.id, head.edition)
-            or study.revision > head.revision  # the database was restored from a backup
-        ):
-            row = studies.get(connection, name, "spec", "plan")
-            plan = None if row.plan is None else Plan.model_validate(row.plan)
-            engine = make_study(name, StudySpec.model_validate(row.spec), plan)
-            study = StoredStudy(head.id, head.edition, engine)
-        study.catch_up(connection, head)
-        slot.study = study
-        return study
+    @contextmanager
+    def _locked(self, slot: _Slot, name: str) -> Iterator[tuple[StoredStudy, Connection]]:
+        """A transaction that holds the study's lock. A long history is read before it begins."""
+        most_behind: float = _FEW_REVISIONS
+        while True:
+            if slot.study is not None:
+                with self._database.write() as connection:
+                    head = studies.head(connection, name, lock=True)
+                    study = _usable_copy(slot, connection, name, head)
+                    if study and head.revision - study.revision <= most_behind:
+                        yield _caught_up(slot, study, connection, head), connection
+                        return
+            self._up_to_date(slot, name)
+            most_behind = math.inf  # or busy servers could keep this one out for ever
+
+    def _up_to_date(self, slot: _Slot, name: str) -> StoredStudy:
+        """Bring the copy up to date, or make a new one, with no database lock."""
+        with self._database.read() as connection:
+            head = studies.head(connection, name, lock=False)
+            study = _usable_copy(slot, connection, name, head)
+            study = study or StoredStudy(head, make_study(name, *_spec_and_plan(connection, name)))
+            return _caught_up(slot, study, connection, head)
+
+
+def _usable_copy(
+    slot: _Slot, connection: Connection, name: str, head: StudyHead
+) -> StoredStudy | None:
+    """The slot's copy, with any change of its spec. One that cannot catch up is dropped."""
+    study, slot.study = slot.study, None
+    if study is None or not study.is_earlier_state_of(head):
+        return None
+    if study.spec_revision != head.spec_revision:
+        if not study.engine.amend(*_spec_and_plan(connection, name)):
+            return None
+        study.spec_revision = head.spec_revision
+    slot.study = study
+    return study
+
+
+def _caught_up(
+    slot: _Slot, study: StoredStudy, connection: Connection, head: StudyHead
+) -> StoredStudy:
+    slot.study = None  # in case the reading is cut short
+    study.catch_up(connection, head)
+    slot.study = study
+    return study
+
+
+def _spec_and_plan(connection: Connection, name: str) -> tuple[StudySpec, Plan | None]:
+    spec, plan = studies.get(connection, name, "spec", "plan")
+    return StudySpec.model_validate(spec), plan and Plan.model_validate(plan)

@@ -56,7 +56,7 @@ class FinalTasks:
     """
 
     def __init__(self, spec: StudySpec, plan: Plan, searches: Sequence[FoldSearch]) -> None:
-        self._spec = spec
+        self.spec = spec
         self._plan = plan
         self._searches = searches
         self._final = searches[FINAL]
@@ -197,12 +197,12 @@ class FinalTasks:
     def _curve_units(
         self, chosen: Candidate
     ) -> Iterator[tuple[CurveConfiguration, list[FoldUnit]]]:
-        kinds = self._spec.curves
+        kinds = self.spec.curves
         if kinds is None:
             # A grid has its curves already, and those of one trial say little of an ensemble.
             selection = self._selections.of(self._final)
             is_mixed = selection is not None and len(selection.members) > 1
-            kinds = [] if self._spec.sampler.type == "grid" or is_mixed else ["validation"]
+            kinds = [] if self.spec.sampler.type == "grid" or is_mixed else ["validation"]
         for kind in dict.fromkeys(kinds):
             purpose: Purpose = "curve" if kind == "validation" else "learning"
             for point in answer.curve_points(self._plan, chosen, kind):

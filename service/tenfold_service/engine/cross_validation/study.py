@@ -50,6 +50,14 @@ class CrossValidatedStudy(Study[FoldSearch]):
         self._fits = 0
         self._fatal_error: str | None = None
 
+    def amend(self, spec: StudySpec, plan: Plan | None) -> bool:
+        assert plan is not None
+        same_plan = self.plan.model_copy(update={"fit_timeout": plan.fit_timeout}) == plan
+        if not (same_plan and super().amend(spec, plan)):
+            return False
+        self.plan, self._tasks.spec = plan, spec
+        return True
+
     def record(self, results: Iterable[UnitRecord]) -> None:
         """Take in results, in any order. Only a unit's first result counts."""
         for unit in results:
