@@ -73,6 +73,9 @@ class FoldUnit(Unit):
     """The share of the training rows to fit on."""
     keep_predictions: bool = False
     score_training: bool = False
+    measure_costs_of: Params | None = None
+    """Also fit this configuration on all the search's rows, as it would be shipped. The size and
+    prediction time of that model join the scores, as far as the plan constrains them."""
 
 
 class SelectUnit(Unit):
@@ -166,9 +169,11 @@ class Evidence(Reply):
 
     units: list[KeptPredictions]
     params: dict[int, Params]
-    """The search's configurations by trial number, failed ones left out."""
+    """The search's configurations by trial number, failed and infeasible ones left out."""
     complete: list[int]
     """Those of them that ran on every fold."""
+    metrics: dict[int, dict[str, float | None]] = {}
+    """The complete trials' metrics, if the study has constraints."""
     selections: list[KeptPredictions] = []
     """For an estimate: each search's `select` unit, if there are such, the final one's first."""
     lift: float = 0.0

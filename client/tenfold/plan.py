@@ -4,6 +4,7 @@ from typing import Literal
 
 from pydantic import JsonValue
 
+from tenfold.objectives import Constraints
 from tenfold.spec import CvSpec, ModelSpec
 from tenfold.wire import Params, Reply
 
@@ -68,6 +69,8 @@ class Plan(Reply):
     metric: str
     metrics: list[str] = []
     """Further metrics that every score records."""
+    constraints: Constraints = {}
+    """On `metric`, on `metrics`, or on the model's size and prediction time."""
     models: dict[str, ModelSpec]
     cv: CvSpec
     """Never `auto`; `folds` and `seed` are set where they apply."""

@@ -7,6 +7,7 @@ from pydantic import JsonValue, model_validator
 from tenfold.diagnostics import Diagnostics
 from tenfold.formatting import score_text as score_text
 from tenfold.formatting import value_text as value_text
+from tenfold.objectives import FrontTrial
 from tenfold.plan import Finding, Task
 from tenfold.summary import Summary, summarize
 from tenfold.wire import Params, Reply
@@ -224,6 +225,9 @@ class Result(Reply):
     findings: list[Finding] = []
     """Signs in the data that put the estimate in doubt. Read them first."""
     best: Pick | None = None
+    """The best feasible trial. None with several objectives, or if no trial is feasible."""
+    front: list[FrontTrial] = []
+    """With several objectives, the best trade-offs among them, best first in the first one."""
     simplest: Pick | None = None
     """The simplest candidate that a paired comparison cannot tell from the best."""
     best_is_overshrunk: bool = False

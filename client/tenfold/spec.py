@@ -6,6 +6,7 @@ from pydantic import Field, model_validator
 
 from tenfold import limits
 from tenfold.datasets import ReadOptions
+from tenfold.objectives import Constraints
 from tenfold.space import Points, Space
 from tenfold.wire import (
     AtMost,
@@ -158,6 +159,10 @@ class StudySpec(Request):
     description: Annotated[str, Field(max_length=limits.TEXT_CHARACTERS)] = ""
     direction: Direction | None = None
     """By default `minimize` for ask/tell. A cross-validated study always maximizes."""
+    objectives: Annotated[dict[Label, Direction], AtMost(4)] | None = None
+    """For ask/tell, in place of `direction`: two to four named values, each with its direction."""
+    constraints: Constraints = {}
+    """Limits on metrics. A trial that breaks one, or lacks its metric, is never chosen."""
     space: Space | None = None
     sampler: SamplerSpec = SamplerSpec(type="auto")
     pruner: PrunerSpec | None = None
@@ -228,7 +233,33 @@ class StudySpec(Request):
             raise ValueError("pruner.resource: this belongs to a cross-validated study")
         return self
 
+    @model_validator(mode="after")
+    def _objectives_have_a_meaning(self) -> "StudySpec":
+        if self.objectives is None:
+            return self
+        if self.data is not None:
+            raise ValueError(
+                "objectives: a cross-validated study chooses one model by its `metric`; limit "
+                "other metrics with `constraints`"
+            )
+        if len(self.objectives) < 2:
+            raise ValueError("objectives: give two to four; for one, use `direction`")
+        if self.direction is not None:
+            raise ValueError("direction: each of the `objectives` has its own, so leave it out")
+        for given, key in [
+            (self.outer_folds, "outer_folds"),
+            (self.confirm, "confirm"),
+            (self.sampler.type == "coarse_to_fine", "sampler: coarse_to_fine"),
+        ]:
+            if given:
+                raise ValueError(
+                    f"`{key}` needs one best trial, and with `objectives` there is a front of "
+                    "them; leave it out, or keep one objective and make the others `constraints`"
+                )
+        return self
+
     @property
     def maximizes(self) -> bool:
-        """Whether higher values are better."""
-        return self.data is not None or self.direction == "maximize"
+        """Whether a higher `value` is better. With `objectives`, that is the first one's."""
+        direction = next(iter((self.objectives or {}).values()), self.direction)
+        return self.data is not None or direction == "maximize"
