@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from tenfold.client import Client, Decision, Pruned, Study, Trial
     from tenfold.errors import TenfoldError
+    from tenfold.splits import split
     from tenfold_app.search_cv import SearchCV
     from tenfold_ml.models import Model, load_model
     from tenfold_ml.pipelines.preprocess import Preprocess
@@ -21,6 +22,7 @@ __all__ = [
     "TenfoldError",
     "Trial",
     "load_model",
+    "split",
 ]
 
 # Each name is loaded on first use, so that `import tenfold` costs next to nothing.
@@ -35,6 +37,7 @@ _MODULES = {
     "TenfoldError": "tenfold.errors",
     "Trial": "tenfold.client",
     "load_model": "tenfold_ml.models",
+    "split": "tenfold.splits",
 }
 
 if not TYPE_CHECKING:  # a checker that saw this would accept any misspelt name

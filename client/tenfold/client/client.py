@@ -5,6 +5,7 @@ import os
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from importlib import import_module
 from typing import IO, TYPE_CHECKING, Any, Literal, NoReturn
 
 from tenfold import limits
@@ -26,6 +27,7 @@ from tenfold.client.transport import Transport
 from tenfold.client.values import to_json
 from tenfold.datasets import Dataset, DatasetPage, ReadOptions, StoredDataset
 from tenfold.errors import InvalidInput, NotFound, TooLarge, Unauthorized
+from tenfold.optional import requiring_full_package
 from tenfold.settings import Settings
 from tenfold.spec import (
     Budget,
@@ -84,6 +86,29 @@ class Client:
         self._transport = Transport(address, _credential(address, token), patience)
         self._leases = LeaseRenewer(self._transport, lease_seconds)
 
+    @staticmethod
+    def local(*, workers: int | None = None) -> "Client":
+        """Give a client of a private server, which runs in this process until the client closes.
+
+        Studies are kept in TENFOLD_HOME or TENFOLD_DATABASE, as by commands without `--url`. It
+        needs the full package.
+
+        Args:
+            workers: How many processes fit a cross-validated study. By default, one for each
+                core. They start with the first such study.
+
+        Example:
+            >>> import tenfold
+            >>> def objective(trial):
+            ...     return (trial.suggest_int("x", 0, 3) - 2) ** 2
+            >>> with tenfold.Client.local() as client:
+            ...     client.create_study(direction="minimize").optimize(objective, 4).params
+            {'x': 2}
+        """
+        with requiring_full_package("Client.local()"):
+            client: Client = import_module("tenfold_app.local_client").LocalClient(workers)
+        return client
+
     def __repr__(self) -> str:
         return f"<Client of {self.url}>"
 
@@ -111,6 +136,9 @@ class Client:
         pruner: str | PrunerSpec | Fields | None = UNSET,
         budget: Budget | Fields = UNSET,
         seed: int = UNSET,
+        folds: int | None = UNSET,
+        outer_folds: int | None = UNSET,
+        confirm: int | None = UNSET,
         data: DataSpec | Fields | None = UNSET,
         models: Mapping[str, ModelSpec | Fields] | None = UNSET,
         cv: str | CvSpec | Fields = UNSET,
@@ -139,8 +167,11 @@ class Client:
             space: The parameters by name, as in `{"k": {"type": "int", "low": 1, "high": 9}}`.
             sampler: How parameters are chosen, such as `auto` (the default), `grid` or `tpe`.
             pruner: When trials stop early, such as `median` or `halving`.
-            budget: Limits on `trials`, `seconds`, `parallel` and `failures`.
+            budget: Limits on `trials`, `seconds`, `parallel`, `failures` and `run_seconds`.
             seed: Seeds the sampler and the folds.
+            folds: For ask/tell: each trial runs on this many folds, and its value is their mean.
+            outer_folds: For ask/tell: repeat the search inside this many outer folds.
+            confirm: For ask/tell: run the winner afresh this many times at the end.
             data: The table and its target, as in `{"dataset": dataset.id, "target": "y"}`.
             models: Families of pipelines by name. By default, some that suit the table.
             cv: How rows are split into folds.
@@ -163,6 +194,7 @@ class Client:
         body = json.loads(to_json(spec or {})) | unknown
         body |= given(name=name, description=description, direction=direction, space=space)
         body |= given(sampler=sampler, pruner=pruner, budget=budget, seed=seed)
+        body |= given(folds=folds, outer_folds=outer_folds, confirm=confirm)
         body |= given(data=data, models=models, cv=cv, outer_cv=outer_cv, select=select)
         body |= given(costs=costs, adjust=adjust, feature_importance=feature_importance)
         body |= given(metric=metric, metrics=metrics, fit_timeout=fit_timeout, curves=curves)
@@ -177,7 +209,7 @@ class Client:
         return self._study(self._transport.get(StudyInfo, f"/studies/{_segment('study', name)}"))
 
     def _study(self, info: StudyInfo) -> Study:
-        return Study(self._transport, self._leases, info.name, info.id)
+        return Study(self._transport, self._leases, info)
 
     def list_studies(
         self,

@@ -54,6 +54,11 @@ class LeaseRenewer:
         with self._lock:
             self._held.discard(trial)
 
+    def held(self, study_id: int) -> list["Trial"]:
+        """A study's trials whose leases are being renewed."""
+        with self._lock:
+            return [trial for trial in self._held if trial.study_id == study_id]
+
     def close(self) -> None:
         """Stop renewing any."""
         self._closed.set()
@@ -74,7 +79,7 @@ class LeaseRenewer:
         return bool(by_study)
 
     def _renew(self, study: str, trials: list["Trial"]) -> None:
-        body = {"results": [{"trial": t.number, "attempt": t.attempt} for t in trials]}
+        body = {"results": [trial._naming() for trial in trials]}
         try:
             reply = self._transport.send(Verdicts, "POST", trials[0]._path, body)
         except (NotFound, Conflict, InvalidInput):  # the study was deleted, or restored
@@ -89,7 +94,7 @@ class LeaseRenewer:
         else:
             for trial, verdict in zip(trials, reply.results, strict=True):
                 if verdict.state not in ("queued", "running"):
-                    self.drop(trial)
+                    trial._note_renewal(verdict)
 
 
 _ALL: WeakSet[LeaseRenewer] = WeakSet()

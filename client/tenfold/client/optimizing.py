@@ -4,59 +4,82 @@ import logging
 import math
 import sys
 import time
-from collections.abc import Callable
-from typing import TYPE_CHECKING, SupportsFloat
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, NoReturn
 
 from tqdm import tqdm
 
-from tenfold.client.trial import Trial
-from tenfold.client.values import as_number
+from tenfold.client.interruptions import Interruptions
+from tenfold.client.optuna_names import is_trial_pruned
+from tenfold.client.trial import Pruned, Trial
+from tenfold.client.values import Value
 from tenfold.errors import Conflict, InvalidInput, TenfoldError, Unavailable
+from tenfold.studies import StudyInfo
 
 if TYPE_CHECKING:
     from tenfold.client.study import Study
 
 log = logging.getLogger("tenfold.client")
 
-Objective = Callable[[Trial], SupportsFloat | None]
+Objective = Callable[[Trial], Value | None]
+Callback = Callable[["Study", Trial], object]
+
+_WAYS_ON = {
+    "complete": 'To run more, raise its budget, as in study.change(budget={{"trials": {more}}}), '
+    "widen its space, or give the study a new name.",
+    "failed": "Mend the cause, and call study.resume(retry_failed=True).",
+    "cancelled": "To search again, give the study a new name.",
+}
 
 
 class OptimizeLoop:
     """Asks, runs the objective and tells, and keeps the count of failures and the progress bar."""
 
-    def __init__(self, study: "Study", objective: Objective, failures_in_a_row: int) -> None:
+    def __init__(
+        self,
+        study: "Study",
+        objective: Objective,
+        failures_in_a_row: int,
+        callbacks: Sequence[Callback],
+    ) -> None:
         self._study = study
         self._objective = objective
         self._allowed = failures_in_a_row
+        self._callbacks = callbacks
+        self._interruptions = Interruptions()
+        self._stops = study._stops
         self._streak = 0
         self._failure: tuple[str, Exception | None] = "", None
         self._ran = 0
 
     def run(self, trials: int | None, seconds: float | None, progress: bool | None) -> None:
-        """Until the study is finished, or this many trials or seconds are spent."""
+        """Until nothing is left to run, or this many trials or seconds are spent."""
         deadline = math.inf if seconds is None else time.monotonic() + seconds
         info = self._study.info()
+        self._study._spec = info.spec
         best, better = info.best_value, max if info.spec.maximizes else min
-        total = trials
-        if budget := info.spec.budget.trials:
-            left = budget - info.counts.total + info.counts.queued
-            total = left if trials is None else min(trials, left)
-        if progress is None:
-            progress = "ipykernel" in sys.modules or bool(sys.stderr and sys.stderr.isatty())
-        with tqdm(desc=self._study.name, total=total, unit="trial", disable=not progress) as bar:
+        with _progress_bar(info, trials, progress) as bar, self._interruptions.handled():
             while self._ran != trials and (trial := self._next(deadline)):
                 self._run_trial(trial)
-                if trial.value is not None:
+                if trial.value is not None and trial.fold is None and trial.outer is None:
                     best = trial.value if best is None else better(best, trial.value)
                     bar.set_postfix_str(f"best {best:.6g}", refresh=False)
                 bar.update()
+                for callback in self._callbacks:
+                    callback(self._study, trial)
                 if self._streak >= self._allowed:
                     self._give_up()
+        if not self._ran and trials != 0 and info.state in _WAYS_ON:
+            way_on = _WAYS_ON[info.state].format(more=info.counts.total + (trials or 20))
+            message = "No trial was run, since %s has ended (%s). %s %s"
+            where = {"study": info.name}
+            log.warning(message, info.name, info.state, info.reason, way_on, extra=where)
         if self._streak and self._streak == self._ran and self._study.best() is None:
             self._give_up()
 
     def _next(self, deadline: float) -> Trial | None:
-        if (left := deadline - time.monotonic()) <= 0:
+        self._interruptions.exit_if_terminated()
+        if (left := deadline - time.monotonic()) <= 0 or self._study._stops != self._stops:
             return None
         try:
             return self._study.ask(timeout=left)
@@ -65,7 +88,7 @@ class OptimizeLoop:
 
     def _run_trial(self, trial: Trial) -> None:
         error, where = None, {"study": trial.study, "trial": trial.number}
-        trial._in_objective = True
+        trial._in_objective, trial._on_lost = True, self._interruptions.lost
         try:
             error = self._evaluate(trial)
         except Conflict as conflict:  # another attempt's value came first
@@ -75,8 +98,8 @@ class OptimizeLoop:
                 trial.release()
             raise
         finally:
-            trial._in_objective = False
-            trial._leases.drop(trial)
+            trial._in_objective, trial._on_lost = False, None
+            self._study._leases.drop(trial)
         self._ran += 1
         if trial.state != "failed":
             self._streak = 0
@@ -87,28 +110,40 @@ class OptimizeLoop:
             "Trial %d of %s failed: %s", trial.number, trial.study, trial.reason, extra=where
         )
 
+    def _call_objective(self, trial: Trial) -> Value | None:
+        try:
+            self._interruptions.trial = trial
+            return self._objective(trial)
+        finally:
+            self._interruptions.trial = None
+            self._interruptions.exit_if_terminated()  # what it returns then is no full result
+
     def _evaluate(self, trial: Trial) -> Exception | None:
         """Runs the objective and reports how it ended. Gives the exception that failed it."""
         try:
-            returned = self._objective(trial)
+            returned = self._call_objective(trial)
             if returned is None and trial.ended:
                 return None
             if returned is None:
                 raise InvalidInput("the objective returned None; return the value to optimize")
-            value = as_number(returned, "the objective's value")
+            entry = self._study._final(returned, "the objective's value")
         except Unavailable:  # not the fault of the parameters
             raise
         except Exception as error:
-            if not trial.ended:
-                trial.fail(error)
-                return error
-            if trial.value is not None:  # a fault after its own `tell`, which no trial can record
+            if trial.values is not None:  # a fault after its own `tell`, which no trial can record
                 raise
-            return None  # Pruned, perhaps as wrapped by the framework whose callback raised it
+            if trial.ended:  # Pruned, perhaps as wrapped by the framework whose callback raised it
+                return None
+            if isinstance(error, Pruned) or is_trial_pruned(error):
+                trial.prune()
+                return None
+            trial.fail(error)
+            return error
         try:
-            if trial.state != "failed":
-                trial.tell(value)
+            if trial.state != "failed" or trial._ended_unasked:  # a late value may still count
+                trial._send(entry)
         except TenfoldError as error:
+            value = entry.get("value", entry.get("values"))
             error.args = (f"{error}\nNot stored: the value {value!r} of trial {trial.number}.",)
             raise
         return None
@@ -120,3 +155,14 @@ class OptimizeLoop:
             f"The objective failed {count}, the last time with: {reason.rstrip('.')}. "
             "Fix it, or raise `failures_in_a_row` if so many are to be expected."
         ) from error
+
+
+def _progress_bar(info: StudyInfo, trials: int | None, shown: bool | None) -> "tqdm[NoReturn]":
+    spec, total = info.spec, trials
+    in_runs = spec.folds or spec.outer_folds or spec.confirm
+    if spec.budget.trials and not in_runs:
+        left = spec.budget.trials - info.counts.total + info.counts.queued
+        total = left if trials is None else min(trials, left)
+    if shown is None:
+        shown = "ipykernel" in sys.modules or bool(sys.stderr and sys.stderr.isatty())
+    return tqdm(desc=info.name, total=total, unit="run" if in_runs else "trial", disable=not shown)

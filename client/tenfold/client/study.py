@@ -1,19 +1,30 @@
 """`Study`: runs, reads and controls one study on a server."""
 
+import logging
 import os
 import socket
 from collections.abc import Iterable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, Literal, NoReturn, SupportsFloat
+from typing import TYPE_CHECKING, Any, Literal, NoReturn
 
 from tenfold import limits
 from tenfold.client.files import PathLike, replacing, sha256_of
 from tenfold.client.keywords import UNSET, Fields, given
 from tenfold.client.leases import LeaseRenewer
+from tenfold.client.optuna_names import EnumString
 from tenfold.client.polling import Backoff
 from tenfold.client.study_reader import StudyReader
 from tenfold.client.transport import Transport, new_key
-from tenfold.client.trial import Attributes, Decision, Metrics, Trial, make_entry, send_entries
-from tenfold.client.values import as_number
+from tenfold.client.trial import (
+    Attributes,
+    Decision,
+    Entry,
+    Metrics,
+    Trial,
+    decision_of,
+    make_entry,
+    send_entries,
+)
+from tenfold.client.values import Value, final_fields
 from tenfold.errors import DamagedFile, InvalidInput
 from tenfold.result import Pick
 from tenfold.spec import Budget, DeclaredBudget, ModelSpec
@@ -21,7 +32,9 @@ from tenfold.studies import ModelStatus, StudyInfo
 from tenfold.trials import AddedTrials, NewTrial, Suggestions, TrialInfo
 
 if TYPE_CHECKING:
-    from tenfold.client.optimizing import Objective
+    from tenfold.client.optimizing import Callback, Objective
+
+log = logging.getLogger("tenfold.client")
 
 
 class Study(StudyReader):
@@ -33,6 +46,7 @@ class Study(StudyReader):
     Attributes:
         name: The study's name.
         id: A number that tells it from other studies that had or will have this name.
+        direction: `minimize` or `maximize`.
 
     Example:
         >>> import tenfold
@@ -44,12 +58,14 @@ class Study(StudyReader):
         {'x': 2} 4
     """
 
-    def __init__(
-        self, transport: Transport, leases: LeaseRenewer, name: str, study_id: int
-    ) -> None:
-        super().__init__(transport, name)
-        self.id = study_id
+    def __init__(self, transport: Transport, leases: LeaseRenewer, info: StudyInfo) -> None:
+        super().__init__(transport, info.name)
+        self.id = info.id
+        self.direction: str = EnumString(info.direction)
+        self._spec = info.spec
+        """As it was when last read. Its folds, seed and objectives never change."""
         self._leases = leases
+        self._stops = 0
 
     def __repr__(self) -> str:
         return f"<Study {self.name} at {self._transport.address}>"
@@ -59,10 +75,10 @@ class Study(StudyReader):
         return f"{self._path}{route}?study_id={self.id}"
 
     def ask(self, *, timeout: float | None = None, worker: str | None = None) -> Trial | None:
-        """Get a trial to run, or None once the study is finished.
+        """Get a trial to run, or None once the study is finished or all that is left is running.
 
-        This waits while the study is paused, has its most trials running, or awaits its last
-        results.
+        This waits while the study is paused, has its most trials running, or needs a result to
+        know what comes next.
 
         Args:
             timeout: The seconds to wait before raising TimeoutError. By default, no limit.
@@ -73,7 +89,7 @@ class Study(StudyReader):
     def ask_batch(
         self, count: int, *, timeout: float | None = None, worker: str | None = None
     ) -> list[Trial]:
-        """Get 1 to `count` trials in one request, or none once the study is finished.
+        """Get 1 to `count` trials in one request, or none if `ask` would give None.
 
         `timeout` and `worker` are as for `ask`.
         """
@@ -85,7 +101,9 @@ class Study(StudyReader):
         wait = Backoff(self.name, timeout)
         while True:
             reply = self._suggest(request)
-            if reply.status != "wait":
+            if reply.nothing_left:
+                log.info("Nothing is left to start. %s", reply.reason, extra={"study": self.name})
+            if reply.status != "wait" or reply.nothing_left:
                 return self._held(reply)
             wait.pause(f"{self.name} has no trial to give. {reply.reason}")
 
@@ -100,14 +118,12 @@ class Study(StudyReader):
             raise
 
     def _held(self, reply: Suggestions) -> list[Trial]:
-        return [
-            Trial(self._transport, self._leases, self.name, self.id, each) for each in reply.trials
-        ]
+        return [Trial(self, each) for each in reply.trials]
 
     def tell(
         self,
         trial: Trial | int,
-        value: SupportsFloat,
+        value: Value,
         *,
         metrics: Metrics | None = None,
         attributes: Attributes | None = None,
@@ -120,14 +136,24 @@ class Study(StudyReader):
             metrics: Other numbers to store, by name.
             attributes: Any JSON values to store, by name.
         """
-        entry = make_entry(metrics, attributes, value=as_number(value, "value"))
-        entries = [(self._own(trial), entry)]
-        return send_entries(self._transport, self._write_path("/report"), entries)[0]
+        return self._tell(
+            [(trial, make_entry(metrics, attributes, **self._final(value, "value")))]
+        )[0]
 
-    def tell_batch(self, results: Iterable[tuple[Trial | int, SupportsFloat]]) -> list[Decision]:
+    def tell_batch(self, results: Iterable[tuple[Trial | int, Value]]) -> list[Decision]:
         """Report (trial, final value) pairs. Each 1,000 are stored whole or not at all."""
-        entries = [(self._own(t), {"value": as_number(value, "value")}) for t, value in results]
-        return send_entries(self._transport, self._write_path("/report"), entries)
+        return self._tell([(trial, self._final(value, "value")) for trial, value in results])
+
+    def _tell(self, entries: list[tuple[Trial | int, Entry]]) -> list[Decision]:
+        entries = [(self._own(trial), entry) for trial, entry in entries]
+        if by_number := {trial: entry for trial, entry in entries if isinstance(trial, int)}:
+            for held in self._leases.held(self.id):  # it may know which parameters were used
+                by_number.get(held.number, {}).update(held._closing_fields())
+        verdicts = send_entries(self._transport, self._write_path("/report"), entries)
+        return [decision_of(verdict) for verdict in verdicts]
+
+    def _final(self, value: Value, field: str) -> Entry:
+        return final_fields(value, list(getattr(self._spec, "objectives", None) or ()), field)
 
     def _own(self, trial: Trial | int) -> Trial | int:
         if isinstance(trial, Trial) and trial.study != self.name:
@@ -144,11 +170,12 @@ class Study(StudyReader):
         seconds: float | None = None,
         failures_in_a_row: int = 10,
         progress: bool | None = None,
+        callbacks: "Iterable[Callback] | None" = None,
     ) -> Pick | None:
         """Run an objective on one trial after another, until the study or this call's limit ends.
 
-        An exception or NaN fails the trial and is logged, and the loop goes on. Ctrl-C gives the
-        running trial back to the study.
+        An exception or NaN fails the trial and is logged, and the loop goes on. Ctrl-C and
+        SIGTERM give the running trial back to the study.
 
         Args:
             objective: A function that takes a `Trial` and returns its value.
@@ -156,6 +183,7 @@ class Study(StudyReader):
             seconds: This call starts no trial after so many seconds.
             failures_in_a_row: How many trials may fail in a row before the loop gives up.
             progress: Whether to show a bar. By default, on a terminal and in a notebook.
+            callbacks: Functions to call with the study and the trial, after each run has ended.
 
         Returns:
             The study's best trial so far, with its `params` and `value`, if one is complete.
@@ -171,17 +199,26 @@ class Study(StudyReader):
             raise InvalidInput(f"failures_in_a_row: expected 1 or more, got {failures_in_a_row!r}")
         if not callable(objective):
             raise InvalidInput("objective: expected a function that takes a trial")
-        OptimizeLoop(self, objective, failures_in_a_row).run(trials, seconds, progress)
+        if callable(callbacks) or not all(map(callable, after := list(callbacks or ()))):
+            raise InvalidInput("callbacks: expected a list of functions of a study and a trial")
+        OptimizeLoop(self, objective, failures_in_a_row, after).run(trials, seconds, progress)
         return self.best()
 
+    def stop(self) -> None:
+        """Make this object's running calls of `optimize` return after their current trials.
+
+        Call it from an objective or a callback. Other clients go on: `pause` stops them all.
+        """
+        self._stops += 1
+
     def enqueue(self, params: Mapping[str, Any]) -> TrialInfo:
-        """Queue a trial with these parameters, to be handed out before any new ones."""
+        """Queue a trial to be handed out next. The sampler chooses any parameters left out."""
         return self.add_trials([{"params": params}])[0]
 
     def add_result(
         self,
         params: Mapping[str, Any],
-        value: SupportsFloat,
+        value: Value,
         *,
         metrics: Metrics | None = None,
         attributes: Attributes | None = None,
@@ -194,7 +231,7 @@ class Study(StudyReader):
             metrics: Other numbers to store, by name.
             attributes: Any JSON values to store, by name.
         """
-        entry = make_entry(metrics, attributes, params=params, value=as_number(value, "value"))
+        entry = make_entry(metrics, attributes, params=params, **self._final(value, "value"))
         return self.add_trials([entry])[0]
 
     def add_trials(self, trials: Iterable[NewTrial | Mapping[str, Any]]) -> list[TrialInfo]:

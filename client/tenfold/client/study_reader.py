@@ -10,6 +10,7 @@ from pydantic import RootModel
 from tenfold import limits
 from tenfold.client.files import PathLike, replacing
 from tenfold.client.transport import Transport
+from tenfold.errors import InvalidInput
 from tenfold.optional import requiring
 from tenfold.result import Pick, Result
 from tenfold.search_cv import UnitInfo, UnitPage
@@ -60,6 +61,23 @@ class StudyReader:
     def best(self) -> Pick | None:
         """Get the complete trial with the best value, or None if no trial is complete."""
         return self.result().best
+
+    @property
+    def best_trial(self) -> TrialDetail:
+        """The best complete trial in full. Raises InvalidInput, a ValueError, if there is none."""
+        if (number := self.info().best_trial) is None:
+            raise InvalidInput(f"{self.name} has no best trial yet.")
+        return self.trial(number)
+
+    @property
+    def best_value(self) -> float | None:
+        """The value of `best_trial`."""
+        return self.best_trial.value
+
+    @property
+    def best_params(self) -> dict[str, Any]:
+        """The parameters of `best_trial`."""
+        return self.best_trial.params
 
     def importances(self) -> dict[str, float]:
         """Each parameter's share in explaining the values; empty while there are too few trials."""
