@@ -2,7 +2,7 @@
 
 from typing import Annotated, Literal
 
-from pydantic import Field, model_validator
+from pydantic import AfterValidator, Field, model_validator
 
 from tenfold import limits
 from tenfold.datasets import ReadOptions
@@ -20,6 +20,7 @@ from tenfold.wire import (
     Request,
     Seconds,
     Typed,
+    UserName,
 )
 
 DEFAULT_TRIALS = 60
@@ -137,6 +138,21 @@ Costs = Annotated[
     AtMost(100),
 ]
 
+
+def _tag(text: str) -> str:
+    if not text.isprintable() or text != text.strip() or "," in text:
+        raise ValueError("a tag has no comma, no control character, and no space at either end")
+    return text
+
+
+def _each_once(items: list[str]) -> list[str]:
+    return list(dict.fromkeys(items))
+
+
+_Tag = Annotated[str, Field(min_length=1, max_length=100), AfterValidator(_tag)]
+Tags = Annotated[list[_Tag], Field(max_length=limits.TAGS), AfterValidator(_each_once)]
+Editors = Annotated[list[UserName], Field(max_length=limits.TAGS), AfterValidator(_each_once)]
+
 _CROSS_VALIDATED_ONLY = (
     "models",
     "cv",
@@ -157,6 +173,10 @@ class StudySpec(Request):
 
     name: Name | None = None
     description: Annotated[str, Field(max_length=limits.TEXT_CHARACTERS)] = ""
+    tags: Tags = []
+    """Labels by which studies and their trials are found."""
+    editors: Editors = []
+    """Members who may run and change the study, but not delete or share it."""
     direction: Direction | None = None
     """By default `minimize` for ask/tell. A cross-validated study always maximizes."""
     objectives: Annotated[dict[Label, Direction], AtMost(4)] | None = None

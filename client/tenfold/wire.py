@@ -29,6 +29,8 @@ Params = dict[str, Any]
 """A configuration: each active parameter's name and JSON value."""
 
 NAME_PATTERN = r"^[A-Za-z0-9][A-Za-z0-9._-]{0,127}$"
+USER_PATTERN = r"^[A-Za-z0-9][A-Za-z0-9._@+'-]{0,127}$"
+"""A person's name may also be an email address."""
 
 _PYDANTIC = tuple(int(number) for number in VERSION.split(".")[:2])
 KEEPS_NAN = ConfigDict(ser_json_inf_nan="strings" if _PYDANTIC >= (2, 8) else "constants")
@@ -75,6 +77,7 @@ class AtMost:
 NotBoolean = BeforeValidator(_not_boolean)
 Json = Annotated[JsonValue, AfterValidator(_finite)]
 Name = Annotated[str, Field(pattern=NAME_PATTERN)]
+UserName = Annotated[str, Field(pattern=USER_PATTERN)]
 Label = Annotated[str, Field(min_length=1, max_length=500)]
 Number = Annotated[float, Field(allow_inf_nan=False), NotBoolean]
 Seconds = Annotated[float, Field(gt=0, le=1e9, allow_inf_nan=False), NotBoolean]
@@ -179,6 +182,10 @@ def _line(error: Mapping[str, Any]) -> str:
             problem = f"expected keys and values, got {repr(given)[:80]}"
         case "string_pattern_mismatch" if context["pattern"] == NAME_PATTERN:
             problem = "use up to 128 letters, digits and . _ -, starting with a letter or digit"
+        case "string_pattern_mismatch" if context["pattern"] == USER_PATTERN:
+            problem = (
+                "use up to 128 letters, digits and . _ - @ + ', starting with a letter or digit"
+            )
         case _:
             shown = f", got {repr(given)[:80]}" if isinstance(given, str | int | float) else ""
             problem = error["msg"][0].lower() + error["msg"][1:] + shown
