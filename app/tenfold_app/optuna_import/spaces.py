@@ -1,9 +1,7 @@
 """One search space from the distributions that a study's trials drew from."""
 
-import math
 from collections import defaultdict
 from collections.abc import Sequence
-from fractions import Fraction
 from typing import Any
 
 from optuna.distributions import (
@@ -14,27 +12,14 @@ from optuna.distributions import (
 )
 from optuna.trial import FrozenTrial, TrialState
 
+from tenfold.client.values import as_json
+from tenfold.formatting import list_text
 from tenfold.space import Space
 from tenfold.spec import StudySpec
 from tenfold.wire import Params, canonical, parse
-from tenfold_app.optuna_import.conditions import DrawnParameters, infer_conditions
 from tenfold_app.optuna_import.notes import Notes
-
-Fields = dict[str, Any]
-"""A parameter as a study file has it."""
-
-
-def as_json(value: Any) -> Any:
-    """The value with what JSON lacks spelled out: NaN, infinity, and bytes that are not UTF-8."""
-    if isinstance(value, str):
-        return value.encode(errors="backslashreplace").decode()
-    if isinstance(value, float) and not math.isfinite(value):
-        return str(value)
-    if isinstance(value, list | tuple):
-        return [as_json(each) for each in value]
-    if isinstance(value, dict):
-        return {as_json(key): as_json(each) for key, each in value.items()}
-    return value
+from tenfold_ml.spaces.conditions import DrawnParameters, When, infer_condition
+from tenfold_ml.spaces.ranges import Fields, cover, distinct
 
 
 def infer_space(trials: Sequence[FrozenTrial], notes: Notes) -> Space:
@@ -50,9 +35,33 @@ def infer_space(trials: Sequence[FrozenTrial], notes: Notes) -> Space:
         [index for index, trial in enumerate(trials) if trial.state == TrialState.COMPLETE],
         [index for index, trial in enumerate(trials) if trial.state == TrialState.PRUNED],
     )
-    for name, when in infer_conditions(_parsed(merged), drawn_params, notes).items():
-        merged[name]["when"] = when
+    unconditional = _parsed(merged)
+    for name in merged:
+        if when := infer_condition(name, unconditional, drawn_params):
+            merged[name]["when"] = when
+            notes.add(f"{name} applies when {_in_words(when)}, as inferred from the trials.")
+        else:
+            _note_if_missing(name, drawn_params, notes)
     return _parsed(merged)
+
+
+def _in_words(when: When) -> str:
+    return " and ".join(
+        f"{parent} is one of {list_text(map(canonical, values), 8)}"
+        if len(values) > 1
+        else f"{parent} is {canonical(values[0])}"
+        for parent, values in when.items()
+    )
+
+
+def _note_if_missing(name: str, drawn: DrawnParameters, notes: Notes) -> None:
+    if lacking := [index for index in drawn.complete if name not in drawn.params[index]]:
+        was_drawn = any(name in params for params in drawn.params[: lacking[-1]])
+        cause = "no int or categorical parameter tells which" if was_drawn else "it was added later"
+        notes.add(
+            f"{name} is missing from {len(lacking):,} of the complete trials, and {cause}. "
+            "Every new trial will have it."
+        )
 
 
 def widened(stored: Space, found: Space, notes: Notes) -> dict[str, Fields]:
@@ -70,20 +79,6 @@ def widened(stored: Space, found: Space, notes: Notes) -> dict[str, Fields]:
                 continue
         changes[name] = new
     return changes
-
-
-def cover(parameters: Sequence[Fields]) -> Fields:
-    """The narrowest parameter that takes every value of these, on the scale of the last."""
-    if parameters[-1]["type"] == "categorical":
-        choices = [choice for parameter in reversed(parameters) for choice in parameter["choices"]]
-        return {"type": "categorical", "choices": _distinct(choices)}
-    kind = "int" if all(each["type"] == "int" for each in parameters) else "float"
-    low, high = min(each["low"] for each in parameters), max(each["high"] for each in parameters)
-    log = parameters[-1]["log"] and low > 0
-    step = None if log else _common_step(parameters, low)
-    if kind == "int":
-        step = int(step or 1)
-    return {"type": kind, "low": low, "high": high, "log": log, "step": step}
 
 
 def _parsed(parameters: Params) -> Space:
@@ -111,20 +106,5 @@ def _fields(name: str, distribution: BaseDistribution, notes: Notes) -> Fields:
     return {"type": kind} | {k: getattr(distribution, k) for k in ("low", "high", "log", "step")}
 
 
-def _common_step(parameters: Sequence[Fields], low: float) -> float | None:
-    if any(each["step"] is None for each in parameters):
-        return None
-    gaps = [Fraction(repr(each["step"])) for each in parameters]
-    gaps += [Fraction(repr(each["low"])) - Fraction(repr(low)) for each in parameters]
-    scale = math.lcm(*(gap.denominator for gap in gaps))
-    step = math.gcd(*(int(gap * scale) for gap in gaps)) / scale
-    # Steps such as 0.1 and 1/3 share only one too small to mean anything.
-    return step if step * 1000 >= min(each["step"] for each in parameters) else None
-
-
 def _either(one: dict[str, list[Any]], other: dict[str, list[Any]]) -> dict[str, list[Any]]:
-    return {parent: _distinct(one[parent] + other[parent]) for parent in one if parent in other}
-
-
-def _distinct(values: list[Any]) -> list[Any]:
-    return list({canonical(value): value for value in values}.values())
+    return {parent: distinct(one[parent] + other[parent]) for parent in one if parent in other}

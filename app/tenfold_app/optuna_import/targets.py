@@ -11,12 +11,12 @@ from optuna.trial import FrozenTrial
 
 from tenfold import limits
 from tenfold.client import Client, Study
+from tenfold.client.values import as_json
 from tenfold.studies import StudySummary
 from tenfold.trials import TrialInfo
 from tenfold.wire import NAME_PATTERN
 from tenfold_app.optuna_import.notes import Notes
 from tenfold_app.optuna_import.source import SourceStudy
-from tenfold_app.optuna_import.spaces import as_json
 from tenfold_app.optuna_import.trials import NUMBER, UNFINISHED
 
 _STEM_LENGTH = 110

@@ -7,11 +7,11 @@ from typing import Any
 from optuna.trial import FrozenTrial, TrialState
 
 from tenfold import limits
+from tenfold.client.values import as_json
 from tenfold.errors import InvalidInput
 from tenfold.space import Space, check_params
 from tenfold.wire import Params, canonical
 from tenfold_app.optuna_import.notes import Notes
-from tenfold_app.optuna_import.spaces import as_json
 from tenfold_service.engine.samplers.dimensions import dimension
 
 NUMBER = "optuna.number"

@@ -27,6 +27,7 @@ from tenfold.client.transport import Transport
 from tenfold.client.values import to_json
 from tenfold.datasets import Dataset, DatasetPage, ReadOptions, StoredDataset
 from tenfold.errors import InvalidInput, NotFound, TooLarge, Unauthorized
+from tenfold.objectives import Constraint
 from tenfold.optional import requiring_full_package
 from tenfold.settings import Settings
 from tenfold.spec import (
@@ -131,6 +132,8 @@ class Client:
         name: str | None = UNSET,
         description: str = UNSET,
         direction: Direction | None = UNSET,
+        objectives: Mapping[str, Direction] | None = UNSET,
+        constraints: Mapping[str, Constraint | Fields] = UNSET,
         space: Fields | None = UNSET,
         sampler: str | SamplerSpec | Fields = UNSET,
         pruner: str | PrunerSpec | Fields | None = UNSET,
@@ -164,6 +167,8 @@ class Client:
             name: Letters, digits, `.`, `_` and `-`. By default, a random name.
             description: Any text, which lists show and search.
             direction: Whether to `minimize` (the default) or `maximize` an ask/tell value.
+            objectives: Several named values, each with its direction, in place of `direction`.
+            constraints: Limits on metrics, as in `{"memory_gb": {"max": 16}}`.
             space: The parameters by name, as in `{"k": {"type": "int", "low": 1, "high": 9}}`.
             sampler: How parameters are chosen, such as `auto` (the default), `grid` or `tpe`.
             pruner: When trials stop early, such as `median` or `halving`.
@@ -195,6 +200,7 @@ class Client:
         body |= given(name=name, description=description, direction=direction, space=space)
         body |= given(sampler=sampler, pruner=pruner, budget=budget, seed=seed)
         body |= given(folds=folds, outer_folds=outer_folds, confirm=confirm)
+        body |= given(objectives=objectives, constraints=constraints)
         body |= given(data=data, models=models, cv=cv, outer_cv=outer_cv, select=select)
         body |= given(costs=costs, adjust=adjust, feature_importance=feature_importance)
         body |= given(metric=metric, metrics=metrics, fit_timeout=fit_timeout, curves=curves)

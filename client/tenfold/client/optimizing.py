@@ -14,6 +14,7 @@ from tenfold.client.optuna_names import is_trial_pruned
 from tenfold.client.trial import Pruned, Trial
 from tenfold.client.values import Value
 from tenfold.errors import Conflict, InvalidInput, TenfoldError, Unavailable
+from tenfold.spec import StudySpec
 from tenfold.studies import StudyInfo
 
 if TYPE_CHECKING:
@@ -58,10 +59,11 @@ class OptimizeLoop:
         info = self._study.info()
         self._study._spec = info.spec
         best, better = info.best_value, max if info.spec.maximizes else min
+        values_compare = not (_has_runs(info.spec) or info.spec.constraints)
         with _progress_bar(info, trials, progress) as bar, self._interruptions.handled():
             while self._ran != trials and (trial := self._next(deadline)):
                 self._run_trial(trial)
-                if trial.value is not None and trial.fold is None and trial.outer is None:
+                if trial.value is not None and values_compare:
                     best = trial.value if best is None else better(best, trial.value)
                     bar.set_postfix_str(f"best {best:.6g}", refresh=False)
                 bar.update()
@@ -74,7 +76,7 @@ class OptimizeLoop:
             message = "No trial was run, since %s has ended (%s). %s %s"
             where = {"study": info.name}
             log.warning(message, info.name, info.state, info.reason, way_on, extra=where)
-        if self._streak and self._streak == self._ran and self._study.best() is None:
+        if self._streak and self._streak == self._ran and not self._study.info().counts.complete:
             self._give_up()
 
     def _next(self, deadline: float) -> Trial | None:
@@ -126,7 +128,7 @@ class OptimizeLoop:
                 return None
             if returned is None:
                 raise InvalidInput("the objective returned None; return the value to optimize")
-            entry = self._study._final(returned, "the objective's value")
+            entry = self._study._value_fields(returned, "the objective's value")
         except Unavailable:  # not the fault of the parameters
             raise
         except Exception as error:
@@ -157,9 +159,14 @@ class OptimizeLoop:
         ) from error
 
 
+def _has_runs(spec: StudySpec) -> bool:
+    """Whether a trial may be handed out more than once."""
+    return bool(spec.folds or spec.outer_folds or spec.confirm)
+
+
 def _progress_bar(info: StudyInfo, trials: int | None, shown: bool | None) -> "tqdm[NoReturn]":
     spec, total = info.spec, trials
-    in_runs = spec.folds or spec.outer_folds or spec.confirm
+    in_runs = _has_runs(spec)
     if spec.budget.trials and not in_runs:
         left = spec.budget.trials - info.counts.total + info.counts.queued
         total = left if trials is None else min(trials, left)

@@ -24,7 +24,7 @@ from tenfold.client.trial import (
     make_entry,
     send_entries,
 )
-from tenfold.client.values import Value, final_fields
+from tenfold.client.values import Value, value_fields
 from tenfold.errors import DamagedFile, InvalidInput
 from tenfold.result import Pick
 from tenfold.spec import Budget, DeclaredBudget, ModelSpec
@@ -137,12 +137,12 @@ class Study(StudyReader):
             attributes: Any JSON values to store, by name.
         """
         return self._tell(
-            [(trial, make_entry(metrics, attributes, **self._final(value, "value")))]
+            [(trial, make_entry(metrics, attributes, **self._value_fields(value, "value")))]
         )[0]
 
     def tell_batch(self, results: Iterable[tuple[Trial | int, Value]]) -> list[Decision]:
         """Report (trial, final value) pairs. Each 1,000 are stored whole or not at all."""
-        return self._tell([(trial, self._final(value, "value")) for trial, value in results])
+        return self._tell([(trial, self._value_fields(value, "value")) for trial, value in results])
 
     def _tell(self, entries: list[tuple[Trial | int, Entry]]) -> list[Decision]:
         entries = [(self._own(trial), entry) for trial, entry in entries]
@@ -152,8 +152,8 @@ class Study(StudyReader):
         verdicts = send_entries(self._transport, self._write_path("/report"), entries)
         return [decision_of(verdict) for verdict in verdicts]
 
-    def _final(self, value: Value, field: str) -> Entry:
-        return final_fields(value, list(getattr(self._spec, "objectives", None) or ()), field)
+    def _value_fields(self, value: Value, field: str) -> Entry:
+        return value_fields(value, list(self._spec.objectives or ()), field)
 
     def _own(self, trial: Trial | int) -> Trial | int:
         if isinstance(trial, Trial) and trial.study != self.name:
@@ -231,7 +231,7 @@ class Study(StudyReader):
             metrics: Other numbers to store, by name.
             attributes: Any JSON values to store, by name.
         """
-        entry = make_entry(metrics, attributes, params=params, **self._final(value, "value"))
+        entry = make_entry(metrics, attributes, params=params, **self._value_fields(value, "value"))
         return self.add_trials([entry])[0]
 
     def add_trials(self, trials: Iterable[NewTrial | Mapping[str, Any]]) -> list[TrialInfo]:

@@ -11,6 +11,7 @@ from tenfold import limits
 from tenfold.client.files import PathLike, replacing
 from tenfold.client.transport import Transport
 from tenfold.errors import InvalidInput
+from tenfold.objectives import FrontTrial
 from tenfold.optional import requiring
 from tenfold.result import Pick, Result
 from tenfold.search_cv import UnitInfo, UnitPage
@@ -61,6 +62,10 @@ class StudyReader:
     def best(self) -> Pick | None:
         """Get the complete trial with the best value, or None if no trial is complete."""
         return self.result().best
+
+    def front(self) -> list[FrontTrial]:
+        """With several objectives, get the trials that no other beats in all of them."""
+        return self.result().front
 
     @property
     def best_trial(self) -> TrialDetail:

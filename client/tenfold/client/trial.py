@@ -167,7 +167,7 @@ class Trial(SuggestCalls):
 
     def report(
         self,
-        value: SupportsFloat,
+        value: Value,
         step: SupportsIndex,
         *,
         metrics: Metrics | None = None,
@@ -176,7 +176,7 @@ class Trial(SuggestCalls):
         """Report progress, and learn whether to stop.
 
         Args:
-            value: The value so far, such as a validation loss.
+            value: The value so far, such as a validation loss. Several are given as to `tell`.
             step: How far training has come, such as the number of epochs.
             metrics: Other numbers to store, by name.
             attributes: Any JSON values to store, by name.
@@ -188,7 +188,9 @@ class Trial(SuggestCalls):
             Pruned: In place of a decision to stop, inside an objective of `Study.optimize`. One
                 that calls `suggest_*` or `should_prune` gets until its next report to stop itself.
         """
-        entry = make_entry(metrics, attributes, value=as_number(value, "value"), step=step)
+        entry = make_entry(
+            metrics, attributes, step=step, **self._study._value_fields(value, "value")
+        )
         stops_itself = (self._calls or self._asks_to_prune) and not self.ended
         decision = self._send(entry)
         if decision.stop and self._in_objective and (self.superseded or not stops_itself):
@@ -222,7 +224,9 @@ class Trial(SuggestCalls):
         Raises:
             Conflict: The trial already has another value.
         """
-        return self._send(make_entry(metrics, attributes, **self._study._final(value, "value")))
+        return self._send(
+            make_entry(metrics, attributes, **self._study._value_fields(value, "value"))
+        )
 
     def fail(self, error: str | BaseException, *, attributes: Attributes | None = None) -> Decision:
         """Report that the trial cannot give a value.

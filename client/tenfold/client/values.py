@@ -62,8 +62,8 @@ def as_json(value: Any) -> Any:
     return as_json(getattr(value, "__name__", None) or re.sub(r" at 0x\w+", "", str(value)))
 
 
-def final_fields(value: Any, objectives: Sequence[str], field: str) -> dict[str, Any]:
-    """A final value as the `value` of an entry, or as its `values` if objectives have names."""
+def value_fields(value: Any, objectives: Sequence[str], field: str) -> dict[str, Any]:
+    """A value as the `value` of an entry, or as its `values` if objectives have names."""
     if not objectives:
         is_wrapped = isinstance(value, tuple) and len(value) == 1
         return {"value": as_number(value[0] if is_wrapped else value, field)}

@@ -7,13 +7,11 @@ parameter stays active: an objective can ignore one too many, but fails on one t
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import combinations
+from itertools import combinations, takewhile
 from typing import Any
 
-from tenfold.formatting import list_text
 from tenfold.space import CategoricalParameter, IntParameter, Space
-from tenfold.wire import Params, canonical
-from tenfold_app.optuna_import.notes import Notes
+from tenfold.wire import Params
 
 When = dict[str, list[Any]]
 
@@ -32,31 +30,13 @@ class DrawnParameters:
     pruned: list[int]
 
 
-def infer_conditions(space: Space, drawn: DrawnParameters, notes: Notes) -> dict[str, When]:
-    """The conditions of the parameters that have any. `space` is in order of first use."""
-    found: dict[str, When] = {}
-    earlier: dict[str, CategoricalParameter | IntParameter] = {}
-    for name, parameter in space.items():
-        if when := _condition(name, earlier, drawn, notes):
-            found[name] = when
-            shown = " and ".join(
-                f"{parent} is one of {list_text(map(canonical, values), 8)}"
-                if len(values) > 1
-                else f"{parent} is {canonical(values[0])}"
-                for parent, values in when.items()
-            )
-            notes.add(f"{name} applies when {shown}, as inferred from the trials.")
-        if parameter.type != "float":
-            earlier[name] = parameter
-    return found
+def infer_condition(name: str, space: Space, drawn: DrawnParameters) -> When | None:
+    """The condition under which a parameter is drawn, if the trials show one.
 
-
-def _condition(
-    name: str,
-    earlier: dict[str, CategoricalParameter | IntParameter],
-    drawn: DrawnParameters,
-    notes: Notes,
-) -> When | None:
+    `space` is in order of first use, and some trial must have drawn the parameter.
+    """
+    before = takewhile(lambda item: item[0] != name, space.items())
+    earlier = {other: parameter for other, parameter in before if parameter.type != "float"}
     params = drawn.params
     having = [index for index, each in enumerate(params) if name in each]
     complete = [index for index in drawn.complete if name not in params[index]]
@@ -67,12 +47,6 @@ def _condition(
     for lacking in dict.fromkeys(map(tuple, (complete + pruned, complete, since))):
         if lacking and (when := _explain(earlier, present, [params[index] for index in lacking])):
             return when
-    if complete:
-        cause = "no int or categorical parameter tells which" if since else "it was added later"
-        notes.add(
-            f"{name} is missing from {len(complete):,} of the complete trials, and {cause}. "
-            "Every new trial will have it."
-        )
     return None
 
 
