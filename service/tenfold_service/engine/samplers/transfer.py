@@ -1,0 +1,89 @@
+"""A model of a search's losses that starts from those of earlier studies.
+
+Each earlier study, or *source*, gets a Gaussian process. Their weighted mean is the prior mean of
+the search's own process, which learns how this task differs. A source's weight follows how well it
+ranks the search's results, as in RGPE (Feurer et al., 2018).
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+from scipy.special import expit
+
+from tenfold_service.engine.samplers.acquisition import log_improvement, maximize_score, warped
+from tenfold_service.engine.samplers.dimensions import Array
+from tenfold_service.engine.samplers.embedding import Embedding
+from tenfold_service.engine.samplers.encoding import Encoding
+from tenfold_service.engine.samplers.gaussian_process import Posterior, fit_kernel
+from tenfold_service.engine.samplers.history_arrays import HistoryArrays, thinned
+
+_MAX_FITTED = 128
+_LEADERS = 3
+_DIFFERENCE = 0.7
+"""The standard deviation of a task's difference from its sources, whose own is 1."""
+_EVIDENCE = 1.5
+"""What each standard error of agreement adds to the log odds that a source is related."""
+_PRIOR_ODDS = 0.5
+_HALF_LIFE = 15
+_FULL = 10
+
+
+class TransferModel:
+    """Ranks rows by expected improvement, under the sources' means plus a learnt difference."""
+
+    def __init__(self, encoding: Encoding, sources: Sequence[tuple[Array, Array]]) -> None:
+        """Each source is its rows and their losses."""
+        self._encoding, embedding = encoding, Embedding(encoding)
+        self._sources, every_row, every_value, leaders = [], [], [], []
+        for rows, losses in sources:
+            values, noises = warped(losses, np.zeros(len(losses)))
+            kernel = fit_kernel(embedding, rows, values, noises)
+            self._sources.append(Posterior(kernel, rows, values, noises))
+            every_row.append(rows)
+            every_value.append(values)
+            leaders.append(rows[np.argsort(losses, kind="stable")[:_LEADERS]])
+        self._leaders = np.vstack(leaders)
+        rows, values = np.vstack(every_row), np.concatenate(every_value)
+        few = thinned(np.arange(len(rows)), _MAX_FITTED)
+        self._kernel = fit_kernel(embedding, rows[few], values[few], np.zeros(len(few)))
+
+    def candidates(self, arrays: HistoryArrays, pending: Array, rng: np.random.Generator) -> Array:
+        """Rows, most promising first; none if the search's own sampler should choose."""
+        results = arrays.results()
+        rows, losses = arrays.rows[results.numbers], results.losses
+        if len(rows) < 1:
+            return rows
+        predicted = self._predict(rows)
+        trust = expit(_PRIOR_ODDS + _EVIDENCE * _agreement(predicted, losses))
+        if trust.max() < 0.4 or rng.random() > 0.5 ** ((len(rows) - _FULL) / _HALF_LIFE):
+            return rows[:0]
+        weights = trust / trust.sum() * min(1, trust.max() / expit(_PRIOR_ODDS))
+        prior = weights @ predicted
+        values, noises = warped(losses, results.errors)
+        values = prior.mean() + values * np.sqrt(prior.var() + _DIFFERENCE**2 * _SPREAD)
+        gap = Posterior(self._kernel, rows, (values - prior) / _DIFFERENCE, noises)
+        best = (prior + _DIFFERENCE * gap.fitted).min()
+        if len(pending):
+            gap = gap.given(pending, gap.predict(pending)[0])
+
+        def score(offered: Array) -> Array:
+            mean, variance = gap.predict(offered)
+            mean = weights @ self._predict(offered) + _DIFFERENCE * mean
+            return log_improvement(mean, _DIFFERENCE**2 * variance, best)
+
+        leaders = np.vstack([rows[np.argsort(losses, kind="stable")[:_LEADERS]], self._leaders])
+        return maximize_score(self._encoding, score, leaders, rng)[0]
+
+    def _predict(self, rows: Array) -> Array:
+        return np.array([source.predict(rows)[0] for source in self._sources])
+
+
+_SPREAD = 1.0
+
+
+def _agreement(predicted: Array, losses: Array) -> Array:
+    """Kendall's tau between each source and the losses, in standard errors of an unrelated one."""
+    count = len(losses)
+    signs = np.sign(predicted[:, :, None] - predicted[:, None]) * np.sign(losses[:, None] - losses)
+    deviation = np.sqrt(max(count * (count - 1) * (2 * count + 5) / 18, 1))
+    return np.asarray(signs.sum(axis=(1, 2)) / 2 / deviation)
