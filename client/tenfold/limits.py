@@ -19,6 +19,8 @@ RUNS = 100
 """The most `folds`, `outer_folds` or `confirm` of an ask/tell study."""
 TAGS = 100
 """Of a study's tags, and of its editors."""
+SOURCES = 20
+"""The most studies in `start_from`."""
 ATTRIBUTE_BYTES = 64 * 2**10
 TEXT_CHARACTERS = 10_000
 INTEGER = 2**53

@@ -54,7 +54,7 @@ class PrunerSpec(Typed):
 
 
 class Budget(Request):
-    """When a study ends. In a nested study, `trials`, `parallel` and `failures` are per search."""
+    """When a study ends. In a nested study, all but `seconds` apply to each search by itself."""
 
     trials: Positive | None = None
     seconds: Seconds | None = None
@@ -65,6 +65,14 @@ class Budget(Request):
     """The study fails once this many trials have failed; 0 allows none, like 1."""
     run_seconds: Seconds | None = None
     """For ask/tell: a run fails if one attempt at it takes longer than this."""
+    plateau: Positive | None = None
+    """Stop once this many trials in a row have not beaten the best."""
+    target: Number | None = None
+    """Stop once a trial's value is this good, or better."""
+
+
+CORRECTABLE = ("space", "past_values", "models", "sampler", "pruner", "curves", "fit_timeout")
+"""The fields, besides `budget` and labels, that can change once a study has been created."""
 
 
 class DeclaredBudget(Request):
@@ -72,6 +80,8 @@ class DeclaredBudget(Request):
 
     file: Budget = Budget()
     flags: Budget = Budget()
+    settings: dict[str, Json] | None = None
+    """The file's other fields that a study can change, such as `space` and `sampler`."""
 
 
 class DataSpec(Request):
@@ -131,6 +141,7 @@ class CvSpec(Typed):
 
 
 Models = Annotated[dict[Name, ModelSpec], Field(min_length=1), AtMost(limits.FAMILIES)]
+PastValues = Annotated[dict[Label, Json], AtMost(limits.PARAMETERS)]
 Curves = Annotated[list[Literal["validation", "learning"]], Field(max_length=2)]
 Costs = Annotated[
     dict[Label, Number | Annotated[dict[Label, Number], AtMost(100)]],
@@ -189,6 +200,10 @@ class StudySpec(Request):
     """By default `halving` over folds, but `none` for grids and where there are no folds."""
     budget: Budget = Budget()
     seed: Count = 0
+    start_from: Annotated[list[Name], Field(max_length=limits.SOURCES)] = []
+    """Earlier studies whose trials guide the sampler. They are read once, at creation."""
+    past_values: PastValues = {}
+    """For ask/tell: the value that a parameter had in the trials from before it was searched."""
 
     folds: Runs | None = None
     """For ask/tell: each trial runs on this many folds, and its value is their mean."""
@@ -240,6 +255,7 @@ class StudySpec(Request):
                 (self.outer_folds, "outer_folds", "outer_cv"),
                 (self.confirm, "confirm", "outer_cv"),
                 (self.budget.run_seconds, "budget.run_seconds", "fit_timeout"),
+                (self.past_values, "past_values", "models"),
             ]:
                 if given:
                     raise ValueError(f"{key}: this is for ask/tell; with `data`, use `{instead}`")
@@ -269,6 +285,7 @@ class StudySpec(Request):
         for given, key in [
             (self.outer_folds, "outer_folds"),
             (self.confirm, "confirm"),
+            (self.budget.target is not None, "budget.target"),
             (self.sampler.type == "coarse_to_fine", "sampler: coarse_to_fine"),
         ]:
             if given:
