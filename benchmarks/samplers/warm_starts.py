@@ -10,10 +10,10 @@ import numpy as np
 
 from benchmarks.samplers import problems
 from benchmarks.samplers.goals import Goal
+from tenfold.spec import StudySpec
 from tenfold.wire import Params
 from tenfold_service.engine.samplers import History, Observation, make_sampler
 from tenfold_service.engine.samplers.warm_start import Source, warm_started
-from tenfold.spec import StudySpec
 
 EARLIER_TRIALS = 40
 POOL = 8
@@ -50,7 +50,7 @@ class Variant:
 
 @cache
 def other_tasks(suite: Path, which: str, kind: str) -> list[Source]:
-    """Studies of tasks that are in neither set. The two sets get other ones, if there are enough."""
+    """Studies of tasks that are in neither set. Each set gets its own, if there are enough."""
     module = problems.suite_module(suite, "problems")
     taken = {p.name for each in problems.SETS for p in problems.load(suite, each)}
     tasks = json.loads((module.DATA / kind / "scenario.json").read_text())["instances"]
@@ -91,7 +91,9 @@ def goals_on(suite: Path, which: str, seeds: int) -> Iterator[Goal]:
     chosen, each = problems.load(suite, which), range(seeds)
     cold = {p.name: np.array([search(p, seed, 40)[0] for seed in each]) for p in chosen}
     tasks = [p for p in chosen if not p.name.startswith("bbob/")]
-    warm = [np.array([search(p, s, 40, related(suite, which, p, s))[0] for s in each]) for p in tasks]
+    warm = [
+        np.array([search(p, s, 40, related(suite, which, p, s))[0] for s in each]) for p in tasks
+    ]
     for ours, theirs, goal in [(10, 20, 1.0), (10, 10, None), (40, 40, None)]:
         yield Goal(
             f"from three other tasks, {ours} trials, {len(tasks)} problems",
