@@ -36,6 +36,8 @@ def print_report(result: Result, console: Console) -> None:
         console.print(_text(f"Study {result.study} has no complete trial."))
     elif summary is None:
         _print(console, _rows(_best_trial(result, pick)))
+        remarks = [part.message for part in (result.luck, *result.edges) if part]
+        _section(console, "What the values say", _bullets([*remarks, *result.notes]))
     else:
         _print(console, _rows(_answer(result, pick, summary)))
         if len(result.leaderboard) > 1:
@@ -90,6 +92,12 @@ def _best_trial(result: Result, pick: Pick) -> Iterator[Row]:
     """The rows for an ask/tell study."""
     yield "Best", _text(f"{value_text(pick.value)} (trial {pick.trial})", "bold green")
     yield from (("", _text(setting)) for setting in _settings(pick, hide=None))
+    if pick.fold_scores:
+        yield "Folds", _text(", ".join(map(score_text, pick.fold_scores)))
+    if estimate := result.estimate:
+        interval = f", 95% interval {score_text(estimate.low)} to {score_text(estimate.high)}"
+        yield "Estimate", Text.assemble(_text(score_text(estimate.value), "bold green"), interval)
+        yield from (("", _text(note)) for note in estimate.notes)
     yield "Study", _text(result.study)
 
 

@@ -95,6 +95,13 @@ class StudyChange(Request):
     """Go on with the library versions of the next worker. The result then says so."""
 
 
+class ResumeRequest(Request):
+    """Asks a study to go on."""
+
+    retry_failed: bool = False
+    """Queue every failed trial again, under its own number. That takes no further budget."""
+
+
 class Fold(Reply):
     """One split, as row numbers from 0."""
 

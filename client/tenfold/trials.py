@@ -84,6 +84,8 @@ class Suggestion(Reply):
     `confirm`: a fresh run of the winner."""
     step: int | None = None
     """The last step that an earlier attempt reported."""
+    created_at: datetime | None = None
+    """When the trial was made, which tells it from any other that has had its number."""
 
 
 class Suggestions(Reply):
@@ -114,6 +116,8 @@ class Entry(_ValueOrError):
     step: Count | None = None
     release: bool = False
     """Give the run back unfinished, to be handed out again at once."""
+    pruned: bool = False
+    """The client has stopped the trial itself, as not worth finishing."""
     log: str | None = None
     """The end of the run's output so far. Of a long text, the last 10,000 characters are kept."""
 

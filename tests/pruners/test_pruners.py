@@ -186,6 +186,7 @@ def test_a_new_attempt_replaces_the_old_curve():
     report(study, 1, 1, 0.0)
     tell(study, {"trial": 1, "release": True})
     ask(study)
+    report(study, 1, 1, 5.5)
     assert train(study, 4, range(1, 10)) == "complete"
 
 

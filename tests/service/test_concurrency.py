@@ -83,9 +83,8 @@ def test_a_lease_renewed_on_one_server_holds_on_the_other(servers):
     servers[0].suggest(name)
     servers[1].suggest(name, lease_seconds=0.01)
     with servers[0].service.studies.view(name) as study:
-        study.engine.final.trials[
-            0
-        ].lease_ends = 1.0  # as if its copy were a day behind the renewals
+        # As if its copy were a day behind the renewals.
+        study.engine.final.trials[0].runs[0].lease_ends = 1.0
     servers[1].ok("GET", f"/studies/{name}?wait=0.05")
     assert [trial["number"] for trial in servers[0].suggest(name, count=2)["trials"]] == [1, 2]
 

@@ -70,7 +70,7 @@ def test_changed_since_sends_only_what_changed_in_a_long_history(api):
 
     api.report(name, {"trial": 0, "step": 1, "value": 2})
     (changed,) = api.trials(name, changed_since=revision, curves=True)
-    assert changed["curve"] == [{"attempt": 1, "step": 1, "value": 2}]
+    assert changed["curve"] == [{"attempt": 1, "step": 1, "value": 2, "fold": None}]
 
 
 def test_a_change_made_between_two_pages_is_not_missed(api):

@@ -63,7 +63,6 @@ def test_the_same_report_counts_once_and_another_value_conflicts(api):
 
     assert "already has the value 0.5" in refused_report(api, 409, name, {"trial": 0, "value": 0.6})
     assert "cannot fail" in refused_report(api, 409, name, {"trial": 0, "error": "late"})
-    assert "step 1" in refused_report(api, 409, name, {"trial": 0, "step": 1, "value": 0.1})
     study = api.study(name)
     assert (study["counts"]["complete"], study["revision"]) == (1, revision)
 
@@ -153,10 +152,12 @@ def test_a_vanished_clients_trial_is_handed_out_again_a_bounded_number_of_times(
 def test_curves_are_kept_per_attempt_and_the_first_final_value_wins(api):
     name = api.create()
     ask(api, name, lease_seconds=0.01)
+    api.report(name, {"trial": 0, "attempt": 1, "step": 1, "value": 1})
     time.sleep(0.02)
     ask(api, name)
-    api.report(name, *({"trial": 0, "attempt": a, "step": 1, "value": a} for a in (1, 2)))
-    assert api.report(name, {"trial": 0, "attempt": 1, "error": "stale"}) == ["running"]
+    api.report(name, {"trial": 0, "attempt": 2, "step": 1, "value": 2})
+    assert api.report(name, {"trial": 0, "attempt": 1, "error": "stale"}) == ["pruned"]
+    assert trial_of(api, name, 0)["state"] == "running"
     assert api.report(name, {"trial": 0, "attempt": 1, "value": 10}) == ["complete"]
     refused_report(api, 409, name, {"trial": 0, "attempt": 2, "value": 20})
 
@@ -172,8 +173,8 @@ def test_a_renewal_extends_the_lease_and_is_no_change_to_history(api):
 
     def lease_ends():
         with api.service.database.read() as connection:
-            sql = f"SELECT lease_ends FROM trials, studies WHERE study_id = id AND name = '{name}'"
-            return connection.exec_driver_sql(sql).scalar_one()
+            sql = f"SELECT runs FROM trials, studies WHERE study_id = id AND name = '{name}'"
+            return json.loads(connection.exec_driver_sql(sql).scalar_one())[0]["lease_ends"]
 
     before = lease_ends()
     assert before == pytest.approx(time.time() + 86_400, abs=600)
@@ -222,7 +223,7 @@ def test_a_lease_that_ended_while_no_server_was_up_gets_time_to_be_renewed(api, 
     ask(api, name, lease_seconds=60)
     with api.service.studies.edit(name) as (study, _):
         trial = study.engine.final.changes.renewed[0] = study.engine.final.trials[0]
-        study.engine.status.wake_at = trial.lease_ends = time.time() - 100
+        study.engine.status.wake_at = trial.runs[0].lease_ends = time.time() - 100
         monkeypatch.setattr(api.service.studies, "uptime", Uptime())
     assert ask(api, name)["number"] == 1
 

@@ -6,7 +6,7 @@ from fastapi import Query, Request, Response
 from fastapi.concurrency import run_in_threadpool
 
 from tenfold.spec import DeclaredBudget, StudySpec
-from tenfold.studies import StudyChange, StudyInfo, StudyPage
+from tenfold.studies import ResumeRequest, StudyChange, StudyInfo, StudyPage
 from tenfold_service.api import examples
 from tenfold_service.api.access import MEMBER, OWNER, READ
 from tenfold_service.api.identity import SAME_STUDY, StudyId
@@ -102,9 +102,9 @@ def pause_study(request: Request, name: StudyName) -> Response:
 
 
 @router.post("/studies/{name}/resume", **_CHANGES_STUDY)
-def resume_study(request: Request, name: StudyName) -> Response:
-    """Go on after a pause, or try again what made a cross-validated study fail."""
-    controls.resume(service_of(request), name)
+def resume_study(request: Request, name: StudyName, how: ResumeRequest | None = None) -> Response:
+    """Go on after a pause, or try again what failed."""
+    controls.resume(service_of(request), name, retry_failed=bool(how and how.retry_failed))
     return _study(request, name)
 
 

@@ -12,12 +12,18 @@ def pause(service: Service, name: str) -> None:
     service.signals.study_stopped.notify()
 
 
-def resume(service: Service, name: str) -> None:
-    """Go on after a pause, and try again the units that failed for no fault of a candidate."""
+def resume(service: Service, name: str, *, retry_failed: bool = False) -> None:
+    """Go on after a pause, and try again the units that failed for no fault of a candidate.
+
+    `retry_failed` queues the failed trials again too.
+    """
     with service.studies.edit(name) as (study, connection):
         has_ended = study.engine.status.state in ("failed", "complete")
+        if retry_failed:
+            study.engine.retry_failed()
         study.engine.resume()
-        if has_ended and units.forget_errors(connection, study.id):
+        retries = has_ended or retry_failed
+        if retries and units.forget_errors(connection, study.id, of_candidates=retry_failed):
             study.invalidate()
         study.advance_if_ask_tell(connection)
     service.scheduler.wake(name)

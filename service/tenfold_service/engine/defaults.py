@@ -14,6 +14,13 @@ def pruner_spec(spec: StudySpec) -> PrunerSpec:
     return PrunerSpec(type="hyperband" if spec.sampler.type == "bohb" else "halving")
 
 
+def fold_pruner_spec(spec: StudySpec) -> PrunerSpec:
+    """What prunes an ask/tell study over its folds. `pruner` itself judges steps within a fold."""
+    if (spec.pruner.type == "none") if spec.pruner else (spec.sampler.type == "grid"):
+        return PrunerSpec(type="none")
+    return PrunerSpec(type="halving", factor=pruner_spec(spec).factor)
+
+
 def trial_budget(spec: StudySpec) -> float:
     """How many trials each search may have; infinite if there is no limit."""
     open_ended = spec.data is None or spec.sampler.type == "grid" or spec.budget.seconds

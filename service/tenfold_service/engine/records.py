@@ -34,40 +34,16 @@ class Status:
     finished_at: float | None = None
 
 
-@dataclass
-class Trial:
-    """One configuration in one search, and what came of it.
+class _Transitions:
+    """The changes of state that trials and runs share. `state` changes in no other way."""
 
-    `state` changes only through the methods below.
-    """
-
-    search: int
-    number: int
-    params: Params
-    created_at: float
-    revision: int = 0
-    state: TrialState = "queued"
-    value: float | None = None
-    step: int | None = None
-    partial_value: float | None = None
-    fold_scores: list[float] | None = None
-    metrics: dict[str, float | None] | None = None
-    attributes: dict[str, Any] | None = None
-    reason: str | None = None
-    abandoned: bool = False
-    """Ended for no fault of its parameters, so a late result still counts."""
-    protected: bool = False
-    """Never pruned."""
-    attempt: int = 0
-    worker: str | None = None
-    lease_seconds: float | None = None
-    lease_ends: float | None = None
-    asked_key: str | None = None
-    """The idempotency key of the request that it was last handed to."""
-    added_key: str | None = None
-    """The key under which a user added it."""
-    started_at: float | None = None
-    finished_at: float | None = None
+    state: TrialState
+    value: float | None
+    reason: str | None
+    abandoned: bool
+    attempt: int
+    started_at: float | None
+    finished_at: float | None
 
     @property
     def is_open(self) -> bool:
@@ -75,10 +51,9 @@ class Trial:
         return self.state in ("queued", "running")
 
     def start(self, now: float | None) -> None:
-        """Begin the next attempt, from the first step."""
+        """Begin the next attempt."""
         self.resume()
         self.attempt, self.started_at = self.attempt + 1, now
-        self.step = self.partial_value = None
 
     def resume(self) -> None:
         """Go on with the latest attempt."""
@@ -86,14 +61,9 @@ class Trial:
         self.state = "running"
 
     def requeue(self) -> None:
-        """Take it from its client, to hand it out again."""
-        assert self.is_open
-        self.state, self.lease_ends = "queued", None
-
-    def revive(self) -> None:
-        """Queue a pruned trial again, this time to run to its end."""
-        assert self.state == "pruned"
-        self.state, self.reason, self.finished_at, self.protected = "queued", None, None, True
+        """Queue it again, whether it is running, was pruned or has failed."""
+        assert self.state != "complete"
+        self.state, self.reason, self.finished_at, self.abandoned = "queued", None, None, False
 
     def complete(self, now: float, value: float) -> None:
         """End with a full result."""
@@ -113,18 +83,108 @@ class Trial:
         self, state: TrialState, now: float, reason: str | None, abandoned: bool = False
     ) -> None:
         assert self.state != "complete"
-        self.state, self.reason, self.finished_at = state, reason, now
-        self.lease_ends, self.abandoned = None, abandoned
+        self.state, self.reason, self.finished_at, self.abandoned = state, reason, now, abandoned
+
+
+@dataclass
+class Run(_Transitions):
+    """One fold of an ask/tell trial, which a client leases and trains. Its trial's row holds it."""
+
+    fold: int | None = None
+    """None for a trial's only run, in a study without folds."""
+    state: TrialState = "queued"
+    value: float | None = None
+    step: int | None = None
+    partial_value: float | None = None
+    metrics: dict[str, float | None] | None = None
+    reason: str | None = None
+    abandoned: bool = False
+    """Ended for no fault of its parameters."""
+    overdue: bool = False
+    """Failed because an attempt passed its time limit."""
+    attempt: int = 0
+    stopped: list[int] | None = None
+    """The attempts that were told to stop, so that their last value is no full result."""
+    losses: int = 0
+    """How many leases in a row have run out with no step beyond `furthest`."""
+    furthest: int | None = None
+    """The highest step that it had reached when a lease ran out."""
+    worker: str | None = None
+    lease_seconds: float | None = None
+    """None unless the latest attempt may go on."""
+    lease_ends: float | None = None
+    asked_key: str | None = None
+    """The idempotency key of the request that it was last handed to."""
+    started_at: float | None = None
+    finished_at: float | None = None
+
+    def release(self) -> None:
+        """Queue it for a new attempt. Unlike after `requeue`, the latest one cannot go on."""
+        self.requeue()
+        self.lease_seconds, self.overdue = None, False
+
+
+@dataclass
+class Trial(_Transitions):
+    """One configuration in one search, and what came of it."""
+
+    search: int
+    number: int
+    params: Params
+    created_at: float
+    revision: int = 0
+    state: TrialState = "queued"
+    value: float | None = None
+    step: int | None = None
+    partial_value: float | None = None
+    fold_scores: list[float] | None = None
+    metrics: dict[str, float | None] | None = None
+    attributes: dict[str, Any] | None = None
+    reason: str | None = None
+    abandoned: bool = False
+    """Ended for no fault of its parameters."""
+    protected: bool = False
+    """Never pruned."""
+    attempt: int = 0
+    worker: str | None = None
+    added_key: str | None = None
+    """The key under which a user added it."""
+    started_at: float | None = None
+    finished_at: float | None = None
+    runs: list[Run] | None = None
+    """In an ask/tell study, the runs that have been handed out."""
+
+    def run(self, fold: int | None) -> Run | None:
+        """Its run on a fold, if that has been handed out."""
+        return next((run for run in self.runs or () if run.fold == fold), None)
+
+    def revive(self) -> None:
+        """Queue a pruned trial again, this time to run to its end."""
+        assert self.state == "pruned"
+        self.requeue()
+        self.protected = True
 
 
 class StepValue(NamedTuple):
-    """One point of a trial's learning curve."""
+    """One point of a learning curve."""
 
     search: int
     number: int
     attempt: int
     step: int
     value: float
+    fold: int | None = None
+    """The run that reported it; None for the trial as a whole."""
+    metrics: dict[str, float | None] | None = None
+
+
+class Log(NamedTuple):
+    """The end of a run's output."""
+
+    search: int
+    number: int
+    fold: int | None
+    text: str
 
 
 class UnitRecord(NamedTuple):
@@ -133,13 +193,13 @@ class UnitRecord(NamedTuple):
     key: UnitKey
     worker: str | None
     scores: dict[str, float]
-    row_scores: list[float] | None
-    training_score: float | None
-    estimate: dict[str, Any] | None
-    fits: int
-    seconds: float
-    error: str | None
-    fatal: bool
+    row_scores: list[float] | None = None
+    training_score: float | None = None
+    estimate: dict[str, Any] | None = None
+    fits: int = 0
+    seconds: float = 0.0
+    error: str | None = None
+    fatal: bool = False
     details: dict[str, Any] | None = None
     """Left out for a search's units, which are many."""
 
@@ -161,6 +221,7 @@ class Changes:
     renewed: dict[int, Trial] = field(default_factory=dict)
     """Trials of which only the lease has changed."""
     steps: list[StepValue] = field(default_factory=list)
+    logs: list[Log] = field(default_factory=list)
 
     def __bool__(self) -> bool:
-        return bool(self.added or self.changed or self.renewed or self.steps)
+        return bool(self.added or self.changed or self.renewed or self.steps or self.logs)

@@ -1,7 +1,6 @@
 """A search: one sampler's trials, compared by one pruner, under one budget."""
 
 from abc import ABC, abstractmethod
-from bisect import insort
 from collections import Counter
 from collections.abc import Sequence
 from functools import cached_property
@@ -11,6 +10,7 @@ from tenfold.space import Space
 from tenfold.spec import StudySpec
 from tenfold.trials import TrialState
 from tenfold.wire import Params, canonical
+from tenfold_service.engine.curves import Curve
 from tenfold_service.engine.defaults import trial_budget
 from tenfold_service.engine.objective import Objective
 from tenfold_service.engine.pruners import Pruner, Rungs
@@ -30,8 +30,8 @@ class _Proposed(NamedTuple):
 class Search(ABC):
     """A list of trials, with indexes that make an operation's cost independent of their number.
 
-    A subclass says how its trials are run: by clients (`AskTellSearch`) or fold by fold
-    (`FoldSearch`). Methods that take `late` are told whether the budget of seconds is spent.
+    `FoldSearch` adds how the results of folds move a trial on. Methods that take `late` are told
+    whether the budget of seconds is spent.
     """
 
     def __init__(self, index: int, spec: StudySpec, space: Space, rungs: Rungs) -> None:
@@ -50,8 +50,7 @@ class Search(ABC):
         """The sampler has no configuration left."""
         self.changes = Changes()
         self._states: list[TrialState] = []
-        self._curves: dict[tuple[int, int], dict[int, float]] = {}
-        self._loss_curves: dict[tuple[int, int], list[tuple[int, float]]] = {}
+        self._curves: dict[tuple[int, int | None], Curve] = {}
         self._history = History()
         self._not_in_history: set[int] = set()
         self._proposed: _Proposed | None = None
@@ -75,11 +74,9 @@ class Search(ABC):
 
     def load_step(self, point: StepValue) -> None:
         """Take in a stored point of a curve."""
-        key = point.number, point.attempt
-        if point.step not in (curve := self._curves.setdefault(key, {})):
-            curve[point.step] = point.value
-            loss = self.objective.loss(point.value)
-            insort(self._loss_curves.setdefault(key, []), (point.step, loss))
+        if (key := (point.number, point.fold)) not in self._curves:
+            self._curves[key] = Curve(self._loss_at)
+        self._curves[key].add(point)
         if point.number < len(self.trials):
             self._not_in_history.add(point.number)
 
@@ -90,14 +87,21 @@ class Search(ABC):
         (changes.added if is_new else changes.changed)[trial.number] = trial
         self.load(trial)
 
-    def save_step(self, number: int, attempt: int, step: int, value: float) -> None:
+    def save_step(self, point: StepValue) -> None:
         """Take in a new point of a curve, and add it to `changes`."""
-        self.changes.steps.append(point := StepValue(self.index, number, attempt, step, value))
+        self.changes.steps.append(point)
         self.load_step(point)
 
-    def curve(self, number: int, attempt: int) -> dict[int, float]:
-        """An attempt's values, by step."""
-        return self._curves.get((number, attempt), {})
+    def curve(self, number: int, fold: int | None = None) -> Curve:
+        """A trial's curve, or that of its run on a fold."""
+        return self._curves.get((number, fold)) or Curve(self._loss_at)
+
+    def loss_curve(self, trial: Trial) -> tuple[tuple[int, float], ...]:
+        """A trial's steps and losses, as samplers and pruners see them."""
+        return tuple(self.curve(trial.number).losses)
+
+    def _loss_at(self, point: StepValue) -> float:
+        return self.objective.loss(point.value)
 
     @property
     def ended(self) -> int:
@@ -135,7 +139,7 @@ class Search(ABC):
             self.in_space(trial.params),
             state,
             None if trial.value is None else self.objective.loss(trial.value),
-            tuple(self._loss_curves.get((trial.number, trial.attempt), ())),
+            self.loss_curve(trial),
             self.expected_seconds(trial) if state in ("complete", "pruned") else None,
         )
 
@@ -220,16 +224,23 @@ class Search(ABC):
         A search must end with a full result, even if all that beat that trial have since failed.
         """
         pruned = [
-            (-trial.step, self.objective.loss(trial.partial_value), trial.number)
+            (-step, loss, trial.number)
             for trial in self.trials
             if trial.state == "pruned" and not trial.protected
-            if trial.step is not None and trial.partial_value is not None
+            for step, loss in self.loss_curve(trial)[-1:]
         ]
         if not pruned:
             return None
         (trial := self.trials[min(pruned)[2]]).revive()
         self.save(trial)
         return trial
+
+    def retry_failed(self) -> None:
+        """Queue every failed trial again."""
+        for trial in self.trials:
+            if trial.state == "failed":
+                trial.requeue()
+                self.save(trial)
 
     # Ending
 

@@ -49,7 +49,7 @@ class Study(ABC, Generic[S]):
 
     @property
     def final(self) -> S:
-        """The search whose winner is the study's answer. An ask/tell study has no other."""
+        """The search whose winner is the study's answer. Only a nested study has others."""
         return self.searches[FINAL]
 
     def load_status(self, status: Status) -> None:
@@ -113,6 +113,14 @@ class Study(ABC, Generic[S]):
             self.move_to("running")
             self.status.wake_at = 0.0
 
+    def retry_failed(self) -> None:
+        """Queue every failed trial again."""
+        if self.status.state == "cancelled":
+            raise self._already_ended("resumed")
+        for search in self.searches:
+            search.retry_failed()
+        self.reopen()
+
     def reopen(self) -> None:
         """Look again for work, because the spec has changed."""
         if self.status.state == "cancelled":
@@ -151,8 +159,8 @@ class Study(ABC, Generic[S]):
         """Whether `advance` may add trials and change the state."""
 
     @abstractmethod
-    def _no_winner(self, search: Search) -> str:
-        """A sentence that says that every trial of a search has failed."""
+    def _no_winner(self, where: str) -> str:
+        """A sentence that says that every trial has failed. `where` names an outer fold."""
 
     def _can_run(self) -> bool:
         """Whether anything is there to run its trials."""
@@ -189,7 +197,7 @@ class Study(ABC, Generic[S]):
         if self._has_too_many_failures(search):
             fact = f"{failed} trials failed, and budget.failures is {self.spec.budget.failures}."
         elif failed and search.best is None and search.is_closed(self.late):
-            fact = self._no_winner(search)
+            fact = self._no_winner(f" in outer fold {search.index - 1}" if search.index else "")
         else:
             return None
         return f"{fact} The commonest cause: {search.commonest_failure()}"

@@ -13,7 +13,7 @@ from tenfold import limits
 from tenfold.errors import NotFound
 from tenfold.plan import Plan
 from tenfold.studies import StudyInfo, StudyKind, StudyPage, StudyState
-from tenfold.trials import CurvePoint, TrialDetail, TrialInfo, TrialPage, TrialState
+from tenfold.trials import TrialDetail, TrialInfo, TrialPage, TrialState
 from tenfold.wire import Count, Label, Number
 from tenfold_ml.compatibility import required_modules
 from tenfold_service.engine.records import Trial
@@ -142,13 +142,14 @@ def list_trials(database: Database, name: str, query: TrialQuery) -> TrialPage:
 
 
 def get_trial(database: Database, name: str, search: int, number: int) -> TrialDetail:
-    """One trial with its curve."""
+    """One trial with its curves and logs."""
     with database.read() as connection:
         study_id = studies.get(connection, name, "id").id
         if (trial := trials.get(connection, study_id, search, number)) is None:
             where = f" in search {search}" if search else ""
             raise NotFound(f"{name} has no trial {number}{where}.")
-        return _with_curves(connection, study_id, search, [trial])[0]
+        points = list(trials.curves(connection, study_id, search, [number]))
+        return trial_detail(trial, points, trials.logs_of(connection, study_id, search, number))
 
 
 def _order(table: Table, order_by: str) -> tuple[ColumnElement[Any], bool]:
@@ -176,7 +177,5 @@ def _with_curves(
 ) -> list[TrialDetail]:
     curves = defaultdict(list)
     for point in trials.curves(connection, study_id, search, [trial.number for trial in found]):
-        curves[point.number].append(
-            CurvePoint(attempt=point.attempt, step=point.step, value=point.value)
-        )
+        curves[point.number].append(point)
     return [trial_detail(trial, curves[trial.number]) for trial in found]

@@ -4,12 +4,12 @@ from collections.abc import Iterator
 from itertools import islice
 from typing import TYPE_CHECKING
 
-from tenfold.result import Pick, Result
+from tenfold.result import Result
 from tenfold.studies import Fold, FoldPage, Importances
 from tenfold_service.core import Service
 from tenfold_service.engine import samplers
 from tenfold_service.queries.pages import PageQuery
-from tenfold_service.storage import studies, trials
+from tenfold_service.storage import studies
 from tenfold_service.storage.stored_study import not_cross_validated
 
 if TYPE_CHECKING:
@@ -28,22 +28,13 @@ def result(service: Service, name: str) -> Result:
     A study that was reopened, and then cancelled or failed, keeps its last finished result.
     """
     with service.database.read() as connection:
-        row = studies.get(connection, name, "id", "state", "dataset_id", "best_trial", "result")
-        if row.dataset_id is None:
-            number = row.best_trial
-            best = None if number is None else trials.get(connection, row.id, 0, number)
-            if best is None or best.value is None:
-                return Result(study=name, best=None)
-            pick = Pick(trial=best.number, params=best.params, value=best.value)
-            if metrics := {k: v for k, v in (best.metrics or {}).items() if v is not None}:
-                pick.metrics = metrics
-            return Result(study=name, best=pick)
-    if row.state == "complete":
+        row = studies.get(connection, name, "state", "result")
+    if row.state == "complete" and row.result:
         return Result.model_validate(row.result)
     if row.state in ("cancelled", "failed") and row.result:
         return Result.model_validate(row.result | {"notes": [_EARLIER, *row.result["notes"]]})
     with service.studies.view(name) as study:
-        return study.cross_validated.result()
+        return study.engine.result()
 
 
 def importances(service: Service, name: str) -> Importances:

@@ -1,11 +1,13 @@
 """Converts stored rows to the wire types that clients get."""
 
+from collections import defaultdict
+from collections.abc import Sequence
 from datetime import UTC, datetime
 from typing import Any
 
 from tenfold.studies import Counts, StudySummary
-from tenfold.trials import CurvePoint, TrialDetail, TrialInfo
-from tenfold_service.engine.records import Trial
+from tenfold.trials import TrialDetail, TrialInfo
+from tenfold_service.engine.records import Log, StepValue, Trial
 from tenfold_service.storage.studies import AnyRow
 
 
@@ -28,9 +30,21 @@ def trial_info(trial: Trial) -> TrialInfo:
     return TrialInfo.model_validate(_trial_fields(trial))
 
 
-def trial_detail(trial: Trial, curve: list[CurvePoint]) -> TrialDetail:
-    """A trial with its curve."""
-    return TrialDetail.model_validate(_trial_fields(trial) | {"curve": curve})
+def trial_detail(
+    trial: Trial, points: Sequence[StepValue], logs: Sequence[Log] = ()
+) -> TrialDetail:
+    """A trial with its curves."""
+    by_metric = defaultdict(list)
+    for point in points:
+        for name, value in (point.metrics or {}).items():
+            if value is not None:
+                by_metric[name].append(point._asdict() | {"value": value})
+    details = {
+        "curve": [point._asdict() for point in points],
+        "metric_curves": by_metric,
+        "logs": [log._asdict() for log in logs],
+    }
+    return TrialDetail.model_validate(_trial_fields(trial) | details)
 
 
 def _trial_fields(trial: Trial) -> dict[str, Any]:
@@ -42,6 +56,7 @@ def _trial_fields(trial: Trial) -> dict[str, Any]:
     return {
         **vars(trial),
         **times,
+        "runs": [vars(run) for run in trial.runs or () if run.fold is not None],
         "fold_scores": trial.fold_scores or [],
         "metrics": trial.metrics or {},
         "attributes": trial.attributes or {},

@@ -65,6 +65,11 @@ def _study_id(*, primary_key: bool = True) -> Column[int]:
     return Column("study_id", BigInteger, parent, primary_key=primary_key, nullable=False)
 
 
+def _of_a_trial() -> ForeignKeyConstraint:
+    key = ["study_id", "search", "number"]
+    return ForeignKeyConstraint(key, [f"trials.{name}" for name in key], ondelete="CASCADE")
+
+
 # One row: a random id that tells this database from others that share its TENFOLD_HOME.
 identity = Table("identity", metadata, Column("id", Text, primary_key=True))
 
@@ -144,18 +149,20 @@ trials = Table(
     Column("protected", Boolean, nullable=False),
     Column("attempt", Integer, nullable=False),
     Column("worker", UserText),
-    Column("lease_seconds", Double),
-    Column("lease_ends", Double),
-    Column("asked_key", Text),
     Column("added_key", Text),
     Column("created_at", Double, nullable=False),
     Column("started_at", Double),
     Column("finished_at", Double),
+    # For ask/tell: a list of engine.records.Run, with their leases.
+    Column("runs", JsonText),
     CheckConstraint("state IN ('queued', 'running', 'complete', 'pruned', 'failed')", "state"),
     CheckConstraint("(state = 'complete') = (value IS NOT NULL)", "value"),
     Index(None, "study_id", "revision", "search", "number"),
     Index(None, "study_id", "search", "value", "number"),
 )
+
+WHOLE_TRIAL = -1
+"""The `fold` of a step or a log that belongs to no fold, since a key cannot be null."""
 
 steps = Table(
     "steps",
@@ -163,16 +170,26 @@ steps = Table(
     Column("study_id", BigInteger, primary_key=True),
     Column("search", Integer, primary_key=True),
     Column("number", Integer, primary_key=True),
+    Column("fold", Integer, primary_key=True, server_default=str(WHOLE_TRIAL)),
     Column("attempt", Integer, primary_key=True),
     Column("step", Integer, primary_key=True),
     Column("value", Double, nullable=False),
+    Column("metrics", JsonText),
     Column("revision", BigInteger, nullable=False),
-    ForeignKeyConstraint(
-        ["study_id", "search", "number"],
-        ["trials.study_id", "trials.search", "trials.number"],
-        ondelete="CASCADE",
-    ),
+    _of_a_trial(),
     Index(None, "study_id", "revision"),
+)
+
+# The end of each run's output.
+logs = Table(
+    "logs",
+    metadata,
+    Column("study_id", BigInteger, primary_key=True),
+    Column("search", Integer, primary_key=True),
+    Column("number", Integer, primary_key=True),
+    Column("fold", Integer, primary_key=True),
+    Column("text", UserText, nullable=False),
+    _of_a_trial(),
 )
 
 # Finished units only. The primary key is what makes a result count once.

@@ -164,11 +164,13 @@ class StoredStudy:
     def _read_leases(self, connection: Connection) -> None:
         """Before any lease is let go, learn of the renewals that other servers have stored."""
         engine = self.engine
-        if isinstance(engine, AskTellStudy) and engine.is_due and (running := engine.final.running):
-            for number, ends in trials.leases(connection, self.id, min(running)).items():
-                if number in running:
-                    trial = engine.final.trials[number]
-                    trial.lease_ends = max(ends, trial.lease_ends or 0.0)
+        if not isinstance(engine, AskTellStudy) or not engine.is_due or engine.spec.folds:
+            return  # with folds, a renewal makes a new revision
+        for search in (search for search in engine.searches if search.running):
+            stored = trials.leases(connection, self.id, search.index, min(search.running))
+            for number in search.running & stored.keys():
+                for run in search.trials[number].runs or ():
+                    run.lease_ends = max(stored[number], run.lease_ends or 0.0)
 
 
 def not_cross_validated(name: str) -> Conflict:

@@ -1,22 +1,56 @@
-"""Statements on trials and their curves."""
+"""Statements on trials, with their runs, curves and logs."""
 
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import fields
+from functools import cache
+from typing import Any
 
-from sqlalchemy import Connection, bindparam, insert, select, update
+from sqlalchemy import (
+    Connection,
+    Dialect,
+    Insert,
+    Table,
+    bindparam,
+    func,
+    insert,
+    select,
+    type_coerce,
+    update,
+)
+from sqlalchemy.dialects import postgresql, sqlite
 
-from tenfold_service.engine.records import Changes, StepValue, Trial
-from tenfold_service.storage.schema import steps, trials
+from tenfold_service.engine.records import Changes, Log, Run, StepValue, Trial
+from tenfold_service.storage.schema import WHOLE_TRIAL, JsonText, logs, steps, trials
 
-COLUMNS = [trials.c[field.name] for field in fields(Trial)]
+
+class _Runs(JsonText):
+    """Reads a trial's runs from their JSON."""
+
+    cache_ok = True
+
+    def process_result_value(self, value: str | None, dialect: Dialect) -> list[Run] | None:
+        stored = super().process_result_value(value, dialect)
+        return stored and [Run(**run) for run in stored]
+
+
+def _columns(table: Table, names: Sequence[str]) -> list[Any]:
+    """These columns, as the engine's records have them."""
+    columns: dict[str, Any] = dict(table.c.items())
+    if "runs" in names:
+        columns["runs"] = type_coerce(table.c.runs, _Runs).label("runs")
+    if "fold" in names:
+        columns["fold"] = func.nullif(table.c.fold, WHOLE_TRIAL).label("fold")
+    return [columns[name] for name in names]
+
+
+COLUMNS = _columns(trials, [field.name for field in fields(Trial)])
 """In the order of Trial's fields."""
 
-_STEP_COLUMNS = [steps.c[name] for name in StepValue._fields]
+_STEP_COLUMNS = _columns(steps, StepValue._fields)
 _FIXED = ("search", "number", "params", "created_at", "added_key")
 _CHANGING = [field.name for field in fields(Trial) if field.name not in _FIXED]
 
 _INSERT = insert(trials)
-_INSERT_STEP = insert(steps)
 _UPDATE = update(trials).where(
     trials.c.study_id == bindparam("study"),
     trials.c.search == bindparam("in_search"),
@@ -37,12 +71,19 @@ def store(connection: Connection, study_id: int, revision: int, changes: list[Ch
     for trial in (*added, *changed):
         trial.revision = revision
     if added:
-        connection.execute(_INSERT, [{"study_id": study_id, **vars(trial)} for trial in added])
-    _update(connection, study_id, [t for c in changes for t in c.renewed.values()], ["lease_ends"])
+        connection.execute(_INSERT, [{"study_id": study_id, **_row(trial)} for trial in added])
+    _update(connection, study_id, [t for c in changes for t in c.renewed.values()], ["runs"])
     _update(connection, study_id, changed, _CHANGING)
-    if new := [step._asdict() for each in changes for step in each.steps]:
-        common = {"study_id": study_id, "revision": revision}
-        connection.execute(_INSERT_STEP, [common | step for step in new])
+    new_steps = [step for each in changes for step in each.steps]
+    _replace(connection, steps, new_steps, {"study_id": study_id, "revision": revision})
+    _replace(
+        connection, logs, [log for each in changes for log in each.logs], {"study_id": study_id}
+    )
+
+
+def _row(trial: Trial) -> dict[str, Any]:
+    runs = [{k: v for k, v in vars(run).items() if v is not None} for run in trial.runs or ()]
+    return vars(trial) | {"runs": runs or None}
 
 
 def _update(
@@ -50,11 +91,33 @@ def _update(
 ) -> None:
     if changed:
         rows = [
-            {name: getattr(trial, name) for name in columns}
-            | {"study": study_id, "in_search": trial.search, "trial": trial.number}
-            for trial in changed
+            {name: row[name] for name in columns}
+            | {"study": study_id, "in_search": row["search"], "trial": row["number"]}
+            for row in map(_row, changed)
         ]
         connection.execute(_UPDATE, rows)
+
+
+def _replace(
+    connection: Connection, table: Table, new: Sequence[StepValue | Log], common: dict[str, int]
+) -> None:
+    """Store steps or logs, each in the place of any that has its key."""
+    if new:
+        rows = [
+            common | each._asdict() | {"fold": WHOLE_TRIAL if each.fold is None else each.fold}
+            for each in new
+        ]
+        connection.execute(_replacing(table, connection.dialect.name), rows)
+
+
+@cache
+def _replacing(table: Table, dialect: str) -> Insert:
+    statement = (sqlite if dialect == "sqlite" else postgresql).insert(table)
+    others = {c.name: statement.excluded[c.name] for c in table.c if not c.primary_key}
+    replacing: Insert = statement.on_conflict_do_update(
+        index_elements=table.primary_key, set_=others
+    )
+    return replacing
 
 
 def changed_since(connection: Connection, study_id: int, revision: int) -> list[Trial]:
@@ -81,21 +144,29 @@ def get(connection: Connection, study_id: int, search: int, number: int) -> Tria
 def curves(
     connection: Connection, study_id: int, search: int, numbers: Collection[int]
 ) -> Iterator[StepValue]:
-    """These trials' curves, by trial, attempt and step."""
+    """These trials' curves, by trial, fold, attempt and step."""
     query = (
         select(*_STEP_COLUMNS)
         .where(steps.c.study_id == study_id, steps.c.search == search, steps.c.number.in_(numbers))
-        .order_by(steps.c.number, steps.c.attempt, steps.c.step)
+        .order_by(steps.c.number, steps.c.fold, steps.c.attempt, steps.c.step)
     )
     return (StepValue(*row) for row in connection.execute(query))
 
 
-def leases(connection: Connection, study_id: int, from_number: int) -> dict[int, float]:
-    """When the lease ends, for each running ask/tell trial from this number on."""
-    query = select(trials.c.number, trials.c.lease_ends).where(
+def logs_of(connection: Connection, study_id: int, search: int, number: int) -> list[Log]:
+    """A trial's logs, by fold."""
+    query = select(*_columns(logs, Log._fields)).where(
+        logs.c.study_id == study_id, logs.c.search == search, logs.c.number == number
+    )
+    return [Log(*row) for row in connection.execute(query.order_by(logs.c.fold))]
+
+
+def leases(connection: Connection, study_id: int, search: int, first: int) -> dict[int, float]:
+    """When the lease of its first run ends, for each running ask/tell trial from this number on."""
+    query = select(trials.c.number, *_columns(trials, ["runs"])).where(
         trials.c.study_id == study_id,
-        trials.c.search == 0,
-        trials.c.number >= from_number,
+        trials.c.search == search,
+        trials.c.number >= first,
         trials.c.state == "running",
     )
-    return {row.number: row.lease_ends for row in connection.execute(query)}
+    return {number: runs[0].lease_ends or 0.0 for number, runs in connection.execute(query)}

@@ -125,11 +125,12 @@ def forget_model(connection: Connection, study_id: int, key: UnitKey, digest: st
     return True
 
 
-def forget_errors(connection: Connection, study_id: int) -> bool:
-    """Delete the errors that are no candidate's own, to try those again; whether there were any."""
-    statement = delete(units).where(
-        units.c.study_id == study_id,
-        units.c.error.is_not(None),
-        or_(units.c.fatal, units.c.purpose != "search"),
-    )
+def forget_errors(connection: Connection, study_id: int, *, of_candidates: bool) -> bool:
+    """Delete errors, to try those units again; whether there were any.
+
+    Without `of_candidates`, only those that are no candidate's own.
+    """
+    statement = delete(units).where(units.c.study_id == study_id, units.c.error.is_not(None))
+    if not of_candidates:
+        statement = statement.where(or_(units.c.fatal, units.c.purpose != "search"))
     return connection.execute(statement).rowcount > 0

@@ -1,1 +1,1 @@
-"""Studies whose trials clients run: each trial is one fold, leased whole."""
+"""Studies whose trials clients run, each fold under a lease of its own."""

@@ -3,16 +3,54 @@
 import hashlib
 import math
 from datetime import UTC, datetime
+from itertools import zip_longest
 
 from tenfold.errors import InvalidInput
-from tenfold.space import check_params
+from tenfold.space import Space, check_params
 from tenfold.trials import NewTrial, NewTrials
-from tenfold.wire import canonical
+from tenfold.wire import Params, canonical
 from tenfold_service.engine.ask_tell.reports import annotate, failure_of
 from tenfold_service.engine.ask_tell.search import AskTellSearch
 from tenfold_service.engine.records import Trial
+from tenfold_service.engine.samplers.dimensions import dimension
 
 WithCurve = tuple[Trial, dict[int, float]]
+
+
+def filled_in(search: AskTellSearch, batch: NewTrials) -> NewTrials:
+    """The batch, with the sampler's choice for each parameter that a trial to queue leaves out."""
+    trials, space = list(batch.trials), search.space
+    partial = [
+        index
+        for index, given in enumerate(trials)
+        if not (_has_result(given) or given.as_is)
+        if any(p.is_active(given.params) and name not in given.params for name, p in space.items())
+    ]
+    if not partial:
+        return batch
+    proposed = search.sampler.propose(search.history(), len(partial)).params
+    for index, proposal in zip_longest(partial, proposed, fillvalue=None):
+        assert index is not None
+        params = _completed(space, trials[index].params, proposal or {})
+        trials[index] = trials[index].model_copy(update={"params": params})
+    return NewTrials.model_construct(trials=trials)
+
+
+def _completed(space: Space, given: Params, proposal: Params) -> Params:
+    """The given parameters, parents under which they apply, and the rest as proposed."""
+    params = dict(given)
+    for name in reversed(space):
+        for parent, allowed in space[name].when.items() if name in params else ():
+            fits = parent in proposal and proposal[parent] in allowed
+            params.setdefault(parent, proposal[parent] if fits else allowed[0])
+    for name, parameter in space.items():
+        if name not in params and parameter.is_active(params):
+            params[name] = proposal.get(name, dimension(parameter).draw(0.5))
+    return params
+
+
+def _has_result(given: NewTrial) -> bool:
+    return given.pruned or given.value is not None or given.error is not None
 
 
 def trials_to_add(
@@ -54,9 +92,9 @@ def _trial(
 ) -> WithCurve:
     params = given.params if given.as_is else check_params(search.space, given.params)
     trial = Trial(search.index, number, params, now, added_key=key)
-    annotate(trial, given)
+    annotate(trial, trial, given)
     finished_at, failure = _timestamp(given.finished_at) or now, failure_of(given)
-    if not (failure or given.pruned or given.value is not None):
+    if not _has_result(given):
         if given.curve or given.as_is:
             field = "a `curve`" if given.curve else "`as_is`"
             raise InvalidInput(f"{field} needs a `value`, an `error` or `pruned`")

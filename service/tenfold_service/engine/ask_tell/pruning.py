@@ -6,9 +6,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from tenfold.spec import PrunerSpec
-from tenfold_service.engine.pruners import Pruner, Rungs, make_pruner
+from tenfold_service.engine.pruners import Pruner, Rungs, make_pruner, make_rungs
 from tenfold_service.engine.pruners.sparing import Sparing
-from tenfold_service.engine.samplers import Observation
+from tenfold_service.engine.samplers import History, Observation
+from tenfold_service.engine.samplers.tracking import IncrementalView
 
 _RESERVES = 2
 _LEADERS = 3
@@ -62,6 +63,24 @@ class RungTable:
             return False
         loss = self.losses[trial.number][rung]
         return sum(self.losses[n].get(rung, loss) < loss for n in self._running) < _RESERVES
+
+
+class StepPruning:
+    """Pruning within a run, by the steps that it reports, such as epochs."""
+
+    def __init__(self, spec: PrunerSpec) -> None:
+        self.rungs = make_rungs(spec)
+        self._spec = spec
+        self._table = IncrementalView(lambda: RungTable(self.rungs))
+
+    def decide(self, history: History, number: int, step: int, after: int) -> str | None:
+        """Why a trial should stop, if it has passed a rung between the steps `after` and `step`."""
+        rung = self.rungs.last_reached(step)
+        if rung is None or rung <= after or rung not in self.rungs.of(number):
+            return None
+        table = self._table.of(history)
+        pruner = curve_pruner(self._spec, table)
+        return pruner.decide(history.trials[number], rung, table.peers(number, rung))
 
 
 def curve_pruner(spec: PrunerSpec, table: RungTable) -> Pruner:

@@ -1,27 +1,47 @@
-"""What a client's report means for its trials."""
+"""What a client's report means for its runs."""
 
 import math
+from collections.abc import Sequence
 from copy import copy
+from typing import NamedTuple
 
 from tenfold import limits
 from tenfold.errors import Conflict, InvalidInput, NotFound, TenfoldError
-from tenfold.trials import Entry, NewTrial, Report
+from tenfold.trials import Entry, NewTrial, Report, Verdict
 from tenfold.wire import canonical
-from tenfold_service.engine.records import Trial
-from tenfold_service.engine.search import Search
+from tenfold_service.engine.ask_tell.leases import own_run
+from tenfold_service.engine.ask_tell.search import AskTellSearch
+from tenfold_service.engine.records import Log, Run, StepValue, Trial
+
+
+class Reported(NamedTuple):
+    """An entry, with the copies of the trial and the run that it has been applied to."""
+
+    entry: Entry
+    trial: Trial
+    run: Run
+    attempt: int
+
+    def verdict(self) -> Verdict:
+        """The reply to the entry, for the run as it now stands."""
+        run, number = self.run, self.trial.number
+        if (superseded := self.attempt < run.attempt) and run.is_open:
+            reason = f"Attempt {run.attempt} has taken its place."
+            return Verdict(trial=number, state="pruned", reason=reason, superseded=True)
+        return Verdict(trial=number, state=run.state, reason=run.reason, superseded=superseded)
 
 
 class ReportEffects:
     """A report applied to copies of its trials, so that a bad entry leaves no trace."""
 
-    def __init__(self, search: Search, batch: Report, now: float) -> None:
-        self._search = search
+    def __init__(self, searches: Sequence[AskTellSearch], batch: Report, now: float) -> None:
+        self._searches = searches
         self._now = now
-        self.trials: dict[int, Trial] = {}
-        self.steps: dict[tuple[int, int, int], float] = {}
-        """New values, by trial number, attempt and step."""
-        self.alive: set[int] = set()
-        """Trials whose current attempt has shown that it still runs."""
+        self.trials: dict[tuple[int, int], Trial] = {}
+        """By search and number."""
+        self.steps: dict[tuple[int, int, int | None, int, int], StepValue] = {}
+        self.logs: list[Log] = []
+        self.entries: list[Reported] = []
         for index, entry in enumerate(batch.results):
             try:
                 self._apply(entry)
@@ -31,62 +51,83 @@ class ReportEffects:
                 ) from None
 
     def _apply(self, entry: Entry) -> None:
-        trial = self._trial(entry.trial)
-        attempt = entry.attempt or trial.attempt
-        if attempt > trial.attempt:
-            raise InvalidInput(f"it has no attempt {attempt}; its latest is {trial.attempt}.")
-        if counts := attempt == trial.attempt:
-            self.alive.add(trial.number)
+        trial = self._trial(entry)
+        run = self._run(trial, entry.fold)
+        attempt = entry.attempt or run.attempt
+        if attempt > run.attempt:
+            raise InvalidInput(f"it has no attempt {attempt}; its latest is {run.attempt}.")
+        self.entries.append(Reported(entry, trial, run, attempt))
+        counts = attempt == run.attempt
         if failure := failure_of(entry):
-            self._fail(trial, attempt, failure, at_step=entry.step is not None)
+            self._fail(run, attempt, failure, at_step=entry.step is not None)
         elif entry.value is not None and entry.step is not None:
-            self._progress(trial, attempt, entry.step, entry.value)
-        elif entry.value is not None:
-            self._finish(trial, attempt, entry.value)
-            counts = counts or trial.state == "complete"
+            point = StepValue(trial.search, trial.number, attempt, entry.step, entry.value)
+            self._progress(point._replace(fold=run.fold), entry)
+        elif entry.value is not None and not entry.pruned:
+            self._finish(run, attempt, entry.value)
+            counts = counts or run.state == "complete"
         if counts:
-            annotate(trial, entry)
-        if entry.release and attempt == trial.attempt and trial.is_open:
-            trial.requeue()
-            self.alive.discard(trial.number)
+            annotate(trial, run, entry)
+            if entry.log is not None:
+                tail = entry.log[-limits.TEXT_CHARACTERS :]
+                self.logs.append(Log(trial.search, trial.number, run.fold, tail))
+        if attempt == run.attempt and run.is_open:
+            if entry.pruned:
+                run.prune(self._now, "The objective pruned it.")
+                trial.protected = True  # not this study's to revive
+            elif entry.release:
+                run.release()
 
-    def _trial(self, number: int) -> Trial:
-        known = self._search.trials
-        if number >= len(known):
+    def _trial(self, entry: Entry) -> Trial:
+        index = 0 if entry.outer is None else entry.outer + 1
+        if index >= len(self._searches):
+            count = len(self._searches) - 1
+            raise InvalidInput(f"`outer` is {entry.outer}, but the study has {count} outer folds.")
+        known = self._searches[index].trials
+        if entry.trial >= len(known):
             raise NotFound(f"there is no such trial; the study has {len(known)}, numbered from 0.")
-        return self.trials.setdefault(number, copy(known[number]))
+        if (key := (index, entry.trial)) not in self.trials:
+            self.trials[key] = trial = copy(known[entry.trial])
+            trial.runs = trial.runs and [copy(run) for run in trial.runs]
+        return self.trials[key]
 
-    def _progress(self, trial: Trial, attempt: int, step: int, value: float) -> None:
-        key = trial.number, attempt, step
-        known = self.steps.get(key, self._search.curve(trial.number, attempt).get(step))
-        if known is not None:
-            if known != value:
-                raise Conflict(f"step {step} already has the value {known!r}, not {value!r}.")
-            return
-        self.steps[key] = value
-        if trial.state == "pruned":  # it is now told to stop, so no final value can be a full one
-            trial.abandoned = False
-        if attempt == trial.attempt and (trial.step is None or step > trial.step):
-            trial.step, trial.partial_value = step, value
+    def _run(self, trial: Trial, fold: int | None) -> Run:
+        if not self._searches[trial.search].spec.folds and not fold:
+            return own_run(trial, None)
+        if fold is None:
+            raise InvalidInput("the study has folds, so give the `fold` that was suggested.")
+        if (run := trial.run(fold)) is None:
+            raise InvalidInput(
+                f"its fold {fold} has not been handed out. Give `fold` and `outer` as suggested."
+            )
+        return run
 
-    def _finish(self, trial: Trial, attempt: int, value: float) -> None:
-        if trial.state == "complete":
-            if trial.value != value:
-                raise Conflict(f"it already has the value {trial.value!r}, not {value!r}.")
-        elif trial.is_open or trial.abandoned or attempt != trial.attempt:
-            trial.complete(self._now, value)
-        elif trial.state == "failed":
-            raise Conflict(f"it was already reported as failed ({trial.reason}).")
-        else:  # it was told to stop, so this is the score of a partial training
-            trial.partial_value = value
+    def _progress(self, point: StepValue, entry: Entry) -> None:
+        key = point.search, point.number, point.fold, point.attempt, point.step
+        curve = self._searches[point.search].curve(point.number, point.fold)
+        known = self.steps.get(key) or curve.at(point.attempt, point.step)
+        metrics = ((known and known.metrics) or {}) | _finite(entry.metrics)
+        if (point := point._replace(metrics=metrics or None)) != known:
+            self.steps[key] = point
 
-    def _fail(self, trial: Trial, attempt: int, reason: str, *, at_step: bool) -> None:
-        if attempt != trial.attempt:
+    def _finish(self, run: Run, attempt: int, value: float) -> None:
+        if attempt in (run.stopped or ()):  # so this is the score of a partial training
+            run.partial_value = value if attempt == run.attempt else run.partial_value
+        elif run.state == "complete":
+            if run.value != value:
+                raise Conflict(f"it already has the value {run.value!r}, not {value!r}.")
+        elif run.state != "failed" or run.abandoned or run.overdue or attempt != run.attempt:
+            run.complete(self._now, value)
+        else:
+            raise Conflict(f"it was already reported as failed ({run.reason}).")
+
+    def _fail(self, run: Run, attempt: int, reason: str, *, at_step: bool) -> None:
+        if attempt != run.attempt:
             return  # a later attempt may yet succeed
-        if trial.state == "complete" and not at_step:
-            raise Conflict(f"it already has the value {trial.value!r}, so it cannot fail.")
-        if trial.is_open or (trial.abandoned and trial.state == "failed"):
-            trial.fail(self._now, reason)
+        if run.state == "complete" and not at_step:
+            raise Conflict(f"it already has the value {run.value!r}, so it cannot fail.")
+        if run.is_open or (run.abandoned and run.state == "failed"):
+            run.fail(self._now, reason)
 
 
 def failure_of(given: Entry | NewTrial) -> str | None:
@@ -99,12 +140,15 @@ def failure_of(given: Entry | NewTrial) -> str | None:
     return None
 
 
-def annotate(trial: Trial, given: Entry | NewTrial) -> None:
-    """Merge further metrics and attributes into a trial's."""
+def _finite(metrics: dict[str, float]) -> dict[str, float | None]:
+    return {name: value if math.isfinite(value) else None for name, value in metrics.items()}
+
+
+def annotate(trial: Trial, measured: Run | Trial, given: Entry | NewTrial) -> None:
+    """Merge further metrics into those of what was `measured`, and attributes into a trial's."""
     if given.metrics:
-        finite = {name: v if math.isfinite(v) else None for name, v in given.metrics.items()}
-        trial.metrics = (trial.metrics or {}) | finite
-        if len(trial.metrics) > limits.PARAMETERS:
+        measured.metrics = (measured.metrics or {}) | _finite(given.metrics)
+        if len(measured.metrics) > limits.PARAMETERS:
             raise InvalidInput(f"a trial may have {limits.PARAMETERS:,} metrics.")
     if given.attributes:
         trial.attributes = (trial.attributes or {}) | given.attributes

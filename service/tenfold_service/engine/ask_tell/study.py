@@ -1,106 +1,190 @@
-"""An ask/tell study: it leases trials to clients, and takes their reports."""
+"""An ask/tell study: it leases runs to clients, and takes their reports."""
 
-import heapq
 import logging
+import math
+from collections.abc import Iterable
+from itertools import islice
 
 from tenfold.errors import Conflict
+from tenfold.formatting import count_text
 from tenfold.plan import FINAL
+from tenfold.result import Result
 from tenfold.spec import StudySpec
-from tenfold.trials import (
-    NewTrials,
-    Report,
-    Suggestion,
-    Suggestions,
-    SuggestRequest,
-    Verdict,
-    Verdicts,
-)
-from tenfold_service.engine.ask_tell.additions import trials_to_add
-from tenfold_service.engine.ask_tell.reports import ReportEffects
-from tenfold_service.engine.ask_tell.search import AskTellSearch
-from tenfold_service.engine.records import Trial
-from tenfold_service.engine.search import Search
-from tenfold_service.engine.study import Study
+from tenfold.trials import NewTrials, Report, Suggestion, Suggestions, SuggestRequest, Verdicts
+from tenfold_service.engine.ask_tell import answer, leases
+from tenfold_service.engine.ask_tell.additions import filled_in, trials_to_add
+from tenfold_service.engine.ask_tell.reports import Reported, ReportEffects
+from tenfold_service.engine.ask_tell.search import AskTellSearch, DueRun
+from tenfold_service.engine.records import Run, Status, StepValue, Trial
+from tenfold_service.engine.study import Ending, Study
 
 log = logging.getLogger(__name__)
 
-MAX_ATTEMPTS = 3
 _QUICK_BATCH = 16
-_GRACE_SECONDS = 30.0
-"""After an outage, clients get this long to renew the leases that they could not."""
 _CLOCK_SECONDS = 5.0
 """Under a budget of seconds, the time spent is stored at least this often."""
 
 
 class AskTellStudy(Study[AskTellSearch]):
-    """A study whose trials the user's own code runs."""
+    """A study whose trials the user's own code runs, with one more search in each outer fold."""
 
     def __init__(self, name: str, spec: StudySpec) -> None:
-        super().__init__(name, spec, [AskTellSearch(spec)])
+        indices = range(1 + (spec.outer_folds or 0))
+        super().__init__(name, spec, [AskTellSearch(spec, index) for index in indices])
+        self._sampling = self.final
+
+    def load_status(self, status: Status) -> None:
+        known = self.spec.outer_folds and self.final.exhausted
+        super().load_status(status)
+        self.final.exhausted |= bool(known)
+        for search in self.searches:
+            search.exhausted |= status.exhausted
+
+    def summarize(self) -> Status:
+        status = super().summarize()
+        status.exhausted = all(search.exhausted for search in self.searches)
+        return status
+
+    # Handing out runs
 
     def suggest(self, request: SuggestRequest, key: str | None = None) -> Suggestions | int:
-        """Lease up to `request.count` trials: queued ones first, then new ones.
+        """Lease up to `request.count` runs: those that trials wait for, then new trials'.
 
         If that needs a slow sampler, it returns a count instead. The driver then calls
-        `final.propose(count)`, and asks again. A repeated `key` gets the same trials again.
+        `propose(count)`, and asks again. A repeated `key` gets the same runs again.
         """
-        search = self.final
         if key and (again := self._handed_out_under(key)):
-            return self._suggestions(again)
+            return Suggestions(status="ok", trials=again)
         self.advance()
-        room = 0
-        if self.status.state == "running" and not self.late:
-            room = int(max(0, min(request.count, search.room_to_run())))
-        trials = [search.trials[number] for number in heapq.nsmallest(room, search.queued)]
-        if not search.exhausted and (wanted := min(room - len(trials), search.room_to_add())) > 0:
-            sampler, wanted = search.sampler, int(wanted)
+        handed: list[Suggestion] = []
+        if self.status.state == "running":
+            count, late = request.count, self.late
+            due = list(islice((r for s in self.searches for r in s.due_runs(count, late)), count))
+            if isinstance(new := self._new_trials(count - len(due)), int):
+                return new
+            due += [run for trial in new for run in self._sampling.runs_for_next_rung(trial)]
+            handed = self._lease(due[:count], request, key)
+            likely = (run for search in self.searches for run in search.likely_runs())
+            handed += self._lease(list(islice(likely, count - len(handed))), request, key)
+            self.advance()
+        return Suggestions(status="ok", trials=handed) if handed else self._nothing_to_hand_out()
+
+    def propose(self, count: int) -> None:
+        """Run the slow sampler that `suggest` asked for. It changes nothing that is stored."""
+        self._sampling.propose(count)
+
+    def _new_trials(self, runs: int) -> list[Trial] | int:
+        """Trials for so many runs, from the search that has fewest; or a count to propose."""
+        if not runs or self.late:
+            return []
+        for search in sorted(self.searches, key=lambda search: len(search.trials)):
+            runs_of_each = next(iter(search.rungs.steps), len(search.folds))
+            room = min(search.room_to_run() - len(search.queued), search.room_to_add())
+            if search.exhausted or (wanted := int(min(math.ceil(runs / runs_of_each), room))) <= 0:
+                continue
+            self._sampling, sampler = search, search.sampler
             if sampler.quick and (wanted <= _QUICK_BATCH or not sampler.adaptive):
                 search.propose(wanted)
             if (new := search.take_proposal(wanted)) is None:
                 return wanted
             self.status.sampler = sampler.describe(search.history())
-            numbered = enumerate(new, len(search.trials))
-            trials += [Trial(FINAL, number, params, self.now) for number, params in numbered]
-        for trial in trials:
-            trial.start(self.now)
-            trial.worker, trial.lease_seconds = request.worker, request.lease_seconds
-            trial.asked_key = key
-            self._lease(trial)
-            search.save(trial)
-        self.advance()
-        return self._suggestions(trials)
+            if new:
+                numbered = enumerate(new, len(search.trials))
+                return [Trial(search.index, n, params, self.now) for n, params in numbered]
+        return []
+
+    def _lease(
+        self, due: Iterable[DueRun], request: SuggestRequest, key: str | None
+    ) -> list[Suggestion]:
+        handed = []
+        for trial, fold in due:
+            search, run = self.searches[trial.search], leases.own_run(trial, fold)
+            leases.grant(run, request, key, self.now)
+            self._renew(run)
+            search.judge(trial, self.now)
+            handed.append(leases.suggestion(search, trial, run))
+        return handed
+
+    def _handed_out_under(self, key: str) -> list[Suggestion]:
+        return [
+            leases.suggestion(search, search.trials[number], run)
+            for search in self.searches
+            for number in sorted(search.asked.get(key, ()))
+            for run in search.trials[number].runs or ()
+            if run.asked_key == key and run.state != "queued"
+        ]
+
+    def _nothing_to_hand_out(self) -> Suggestions:
+        if self.status.state == "paused":
+            return Suggestions(status="wait", reason="The study is paused.")
+        if self.status.state != "running":
+            return Suggestions(status="finished", reason=self.status.reason)
+        running = sum(len(search.leased) for search in self.searches)
+        return Suggestions(
+            status="wait",
+            reason=f"Waiting for {running} running trials.",
+            nothing_left=not any(search.may_need_clients(self.late) for search in self.searches),
+        )
+
+    # Taking reports and results
 
     def report(self, batch: Report) -> Verdicts:
         """Take in a batch whole, or refuse it and name the entry at fault."""
-        search = self.final
-        effects = ReportEffects(search, batch, self.now)
-        for point, value in effects.steps.items():
-            search.save_step(*point, value)
-        with_steps = {number for number, _, _ in effects.steps}
-        for number, trial in effects.trials.items():
-            before = search.trials[number]
-            alive = number in effects.alive and trial.is_open and trial.lease_seconds is not None
-            may_go_on = not trial.protected and search.room_to_run() > 0
-            if alive and trial.state == "queued" and may_go_on:
-                trial.resume()  # its lease ran out, but nobody else has taken it
-            if changed := trial != before or number in with_steps:
-                search.save(trial)
-            if alive and trial.state == "running":
-                self._lease(search.trials[number])
-                if not changed:
-                    search.changes.renewed[number] = before
-            if trial.is_open and trial.step != before.step:
-                search.prune_if_behind(trial, -1 if before.step is None else before.step, self.now)
+        effects = ReportEffects(self.searches, batch, self.now)
+        for point in effects.steps.values():
+            self.searches[point.search].save_step(point)
+        for tail in effects.logs:
+            self.searches[tail.search].changes.logs.append(tail)
+        touched = {key[:2] for key in (*effects.steps, *effects.logs)}
+        by_trial: dict[tuple[int, int], list[Reported]] = {}
+        for each in effects.entries:
+            by_trial.setdefault((each.trial.search, each.trial.number), []).append(each)
+        for key, entries in by_trial.items():
+            self._take(effects.trials[key], entries, key in touched)
+        verdicts = [each.verdict() for each in effects.entries]
+        for (entry, trial, run, attempt), verdict in zip(effects.entries, verdicts, strict=True):
+            told_now = verdict.state == "pruned" and attempt not in (run.stopped or ())
+            if told_now and (entry.step is not None or entry.pruned):
+                run.stopped = [*(run.stopped or ()), attempt]
+                self.searches[trial.search].save(trial)
         self.advance()
-        trials = [search.trials[entry.trial] for entry in batch.results]
-        return Verdicts(
-            results=[Verdict(trial=t.number, state=t.state, reason=t.reason) for t in trials]
-        )
+        return Verdicts(results=verdicts)
+
+    def _take(self, trial: Trial, entries: list[Reported], has_new_rows: bool) -> None:
+        """Put a reported copy of a trial in the place of the known one."""
+        search = self.searches[trial.search]
+        changed = has_new_rows or trial != search.trials[trial.number]
+        advanced: dict[int | None, tuple[Run, int]] = {}
+        for entry, _, run, attempt in entries:
+            if entry.step is not None and (points := search.curve(trial.number, run.fold).points):
+                if (last := points[-1]).step != run.step:
+                    earlier = (p.step for p in reversed(points) if p.step < entry.step)
+                    advanced.setdefault(run.fold, (run, next(earlier, -1)))
+                if run.is_open or run.step != last.step:
+                    run.step, run.partial_value = last.step, last.value
+            if attempt != run.attempt or run.lease_seconds is None:
+                continue
+            if run.state == "queued" and (trial.state != "queued" or search.room_to_run() > 0):
+                run.resume()  # its lease ran out, but nobody else has taken it
+                changed = True
+            if run.state == "running":
+                self._renew(run)
+                # Two servers could undo each other's renewals of runs that share a row.
+                changed |= run.fold is not None
+        if changed:
+            search.judge(trial, self.now)
+        else:
+            search.load(trial)
+            if trial.state == "running":
+                search.changes.renewed[trial.number] = trial
+        for run, after in advanced.values():
+            if run.is_open and trial.is_open:
+                search.judge_steps(trial, run, after, self.now)
 
     def add(self, batch: NewTrials, key: str | None = None) -> list[Trial]:
-        """Add a batch whole, or refuse it. Results are taken even if the budget is spent."""
+        """Add a batch to the final search whole, or refuse it. Results need no budget."""
         search = self.final
-        numbers, new = trials_to_add(search, batch, key, self.now)
+        numbers, new = trials_to_add(search, filled_in(search, batch), key, self.now)
         if any(trial.is_open for trial, _ in new):
             if self.status.state == "cancelled":
                 raise Conflict(f"{self.name} was cancelled, so a queued trial would never run.")
@@ -110,9 +194,16 @@ class AskTellStudy(Study[AskTellSearch]):
         for trial, curve in new:
             search.save(trial)
             for step, value in curve.items():
-                search.save_step(trial.number, trial.attempt, step, value)
+                point = StepValue(FINAL, trial.number, trial.attempt, step, value, search.folds[0])
+                search.save_step(point)
         self.advance()
         return [search.trials[number] for number in numbers]
+
+    def result(self) -> Result:
+        """The result, with as much as is known by now."""
+        return answer.result(self.name, self.searches, self.late)
+
+    # Time, and ending
 
     def advance(self) -> None:
         super().advance()
@@ -126,58 +217,52 @@ class AskTellStudy(Study[AskTellSearch]):
         return self.status.wake_at is not None and self.status.wake_at <= self.now
 
     def _update_trials(self) -> None:
-        """Queue again, or give up, the trials whose clients have gone silent."""
+        """Queue again, or give up, the runs whose clients have gone silent or taken too long."""
         if not self.is_due:
             return
         self.status.wake_at = None
-        for number in sorted(self.final.running):
-            trial = self.final.trials[number]
-            ends = trial.lease_ends or 0.0
-            if ends < self.up_since and (trial.lease_seconds or 0.0) >= _GRACE_SECONDS:
-                ends = self.up_since + _GRACE_SECONDS
-            if ends > self.now:
-                self._wake_by(ends)
-                continue
-            log.warning("A lease ran out", extra={"study": self.name, "trial": number})
-            if trial.attempt < MAX_ATTEMPTS:
-                trial.requeue()
-            else:
-                reason = f"Its client went silent in {trial.attempt} attempts."
-                trial.fail(self.now, reason, abandoned=True)
-            self.final.save(trial)
+        for search in self.searches:
+            for trial in [search.trials[number] for number in sorted(search.leased)]:
+                for run in trial.runs or ():
+                    if run.state != "running":
+                        continue
+                    if (ends := leases.end_of(run, self.up_since)) > self.now:
+                        self._wake_by(ends)
+                        continue
+                    log.warning(
+                        "A lease ran out", extra={"study": self.name, "trial": trial.number}
+                    )
+                    leases.expire(run, self.spec.budget.run_seconds, self.now)
+                    search.judge(trial, self.now)
+
+    def _renew(self, run: Run) -> None:
+        self._wake_by(leases.renew(run, self.spec.budget.run_seconds, self.now))
+
+    def _wake_by(self, moment: float) -> None:
+        if self.status.wake_at is None or moment < self.status.wake_at:
+            self.status.wake_at = moment
+
+    def _ending(self) -> Ending | None:
+        """Once the searches have ended, their winners' runs must have too."""
+        ending, final = super()._ending(), self.final
+        if ending is None or ending.state != "complete":
+            return ending
+        if any(run.is_open for search in self.searches for run in search.winner_runs()):
+            return None
+        failed = final.counts["failed"]
+        if failed and (final.drew_everything or final.had_outage()):
+            retry = f"`tenfold resume {self.name} --retry-failed` queues failed trials again."
+            return Ending(
+                "complete", f"{ending.reason} {count_text(failed, 'trial')} failed. {retry}"
+            )
+        return ending
 
     def _is_active(self) -> bool:
         """True even once the study has ended: a late or added result may give it more to do."""
         return self.status.state not in ("paused", "cancelled")
 
     def _runs_after_ending(self) -> bool:
-        return bool(self.final.running)
+        return any(search.leased for search in self.searches)
 
-    def _no_winner(self, search: Search) -> str:
-        return "No trial succeeded."
-
-    def _lease(self, trial: Trial) -> None:
-        assert trial.lease_seconds is not None
-        trial.lease_ends = self.now + trial.lease_seconds
-        self._wake_by(trial.lease_ends)
-
-    def _wake_by(self, moment: float) -> None:
-        if self.status.wake_at is None or moment < self.status.wake_at:
-            self.status.wake_at = moment
-
-    def _handed_out_under(self, key: str) -> list[Trial]:
-        trials = (self.final.trials[number] for number in sorted(self.final.asked.get(key, ())))
-        return [trial for trial in trials if trial.asked_key == key and trial.state != "queued"]
-
-    def _suggestions(self, trials: list[Trial]) -> Suggestions:
-        if trials:
-            handed = [
-                Suggestion(number=t.number, attempt=t.attempt, params=t.params) for t in trials
-            ]
-            return Suggestions(status="ok", trials=handed)
-        if self.status.state == "paused":
-            return Suggestions(status="wait", reason="The study is paused.")
-        if self.status.state == "running":
-            running = len(self.final.running)
-            return Suggestions(status="wait", reason=f"Waiting for {running} running trials.")
-        return Suggestions(status="finished", reason=self.status.reason)
+    def _no_winner(self, where: str) -> str:
+        return f"No trial succeeded{where}."

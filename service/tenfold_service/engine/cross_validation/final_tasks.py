@@ -27,7 +27,7 @@ from tenfold.wire import canonical
 from tenfold_ml import answer
 from tenfold_ml.answer import Candidate, CurveConfiguration
 from tenfold_ml.diagnostics import assemble_diagnostics
-from tenfold_service.engine.cross_validation.search import FoldSearch
+from tenfold_service.engine.cross_validation.search import TableSearch
 from tenfold_service.engine.cross_validation.selection import Selections, candidates
 from tenfold_service.engine.records import UnitRecord
 
@@ -55,7 +55,7 @@ class FinalTasks:
     Methods take `closed`: the searches that have closed with a winner, in order.
     """
 
-    def __init__(self, spec: StudySpec, plan: Plan, searches: Sequence[FoldSearch]) -> None:
+    def __init__(self, spec: StudySpec, plan: Plan, searches: Sequence[TableSearch]) -> None:
         self.spec = spec
         self._plan = plan
         self._searches = searches
@@ -69,7 +69,7 @@ class FinalTasks:
         if unit.key.purpose == "select":
             self._selections.record(unit)
 
-    def units(self, closed: list[FoldSearch]) -> list[Unit]:
+    def units(self, closed: list[TableSearch]) -> list[Unit]:
         """Every unit that follows from these searches by now, done or not."""
         units: list[Unit] = [unit for search in closed for unit in self._selections.units(search)]
         selected = [search for search in closed if self._selections.of(search)]
@@ -115,7 +115,7 @@ class FinalTasks:
                 return f"{task} failed: {done.error}"
         return None
 
-    def result(self, name: str, fits: int, closed: list[FoldSearch]) -> Result:
+    def result(self, name: str, fits: int, closed: list[TableSearch]) -> Result:
         """The result, with as much as is known by now."""
         final = self._final
         failed = Counter(t.params["model"] for t in final.trials if t.state == "failed")
@@ -154,7 +154,7 @@ class FinalTasks:
             evidence.lift = final.lift
         return evidence
 
-    def _outer(self, search: FoldSearch) -> Unit:
+    def _outer(self, search: TableSearch) -> Unit:
         """The unit that scores a search's selection, once that is known."""
         single, selection = self._selections.single(search), self._selections.of(search)
         key = UnitKey("outer", search.index, single.trial, fold=search.index - 1)
@@ -185,7 +185,7 @@ class FinalTasks:
         details = [self._results[key].details or {} for key in keys if key in self._results]
         return assemble_diagnostics(self._plan, details, selection.adjustments)
 
-    def _outer_score(self, search: FoldSearch) -> tuple[Candidate, float | None]:
+    def _outer_score(self, search: TableSearch) -> tuple[Candidate, float | None]:
         done = self._results.get(self._outer(search).key)
         return self._selections.single(search), done.scores.get(self._plan.metric) if done else None
 

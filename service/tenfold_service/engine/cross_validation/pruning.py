@@ -1,16 +1,11 @@
 """Pruning in the order of the trials' numbers, so that the workers' speed decides nothing."""
 
-import math
 from bisect import insort
 from collections.abc import Callable, Sequence
-
-import numpy as np
 
 from tenfold_service.engine.records import Trial
 from tenfold_service.engine.samplers import Observation
 from tenfold_service.engine.search import Search
-
-_STANDARD_ERRORS = 0.5
 
 
 class EarlierTrials:
@@ -37,9 +32,9 @@ class EarlierTrials:
         losses, covered = self._peers.get((tuple(rungs), rung), ([], 0))
         if in_turn:
             for earlier in search.trials[covered:number]:
-                value = search.curve(earlier.number, earlier.attempt).get(rung)
-                if value is not None and search.rungs_of(earlier) == rungs:
-                    insort(losses, search.objective.loss(value))
+                loss = dict(search.loss_curve(earlier)).get(rung)
+                if loss is not None and search.rungs_of(earlier) == rungs:
+                    insort(losses, loss)
             self._peers[tuple(rungs), rung] = losses, max(covered, number)
         return losses
 
@@ -54,21 +49,7 @@ class EarlierTrials:
             self._firsts[family] = next(t.number for t in trials if t.params["model"] == family)
         return self._firsts[family] == trial.number
 
-    def keeps_up_with_leader(self, trial: Observation, folds: int, _: object) -> bool:
-        """A rule that spares a trial within half a standard error of the leader on the same folds.
-
-        A sampler that learns crowds its trials around the best one, closer than a few folds can
-        tell apart. A quota would stop most of those for a quirk of the first fold, often the very
-        best among them, and the sampler would learn to tune for that fold.
-        """
-        if (leader := self._leader_before(trial.number)) is None or not leader.fold_scores:
-            return False
-        losses = [self._search.objective.loss(score) for score in leader.fold_scores]
-        with np.errstate(over="ignore", invalid="ignore"):
-            error = np.std(losses, ddof=1) / math.sqrt(len(losses))
-            return bool(trial.latest_loss <= np.mean(losses[:folds]) + _STANDARD_ERRORS * error)
-
-    def _leader_before(self, number: int) -> Trial | None:
+    def leader_before(self, number: int) -> Trial | None:
         """The best trial that the sampler knew of. Later ones may or may not have ended."""
         search, leaders = self._search, self._leaders
         known = max(0, number - self._lookahead() + 1)

@@ -1,11 +1,8 @@
-"""A search whose trials are scored fold by fold."""
+"""A search over the pipelines for a table, whose folds workers run."""
 
-import math
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
-
-import numpy as np
 
 from tenfold.jobs import Evidence, KeptPredictions, Unit, UnitKey
 from tenfold.plan import FINAL, Plan
@@ -14,7 +11,6 @@ from tenfold.spec import StudySpec
 from tenfold.wire import Params
 from tenfold_service.engine.cross_validation import window
 from tenfold_service.engine.cross_validation.costs import Costs
-from tenfold_service.engine.cross_validation.fidelity import Fidelity
 from tenfold_service.engine.cross_validation.portfolio import (
     ends_with_portfolio,
     most_open,
@@ -23,20 +19,21 @@ from tenfold_service.engine.cross_validation.portfolio import (
 from tenfold_service.engine.cross_validation.pruning import EarlierTrials
 from tenfold_service.engine.cross_validation.space import from_joint, to_joint
 from tenfold_service.engine.defaults import pruner_spec
-from tenfold_service.engine.pruners import Pruner, make_pruner, make_rungs
+from tenfold_service.engine.fidelity import Fidelity
+from tenfold_service.engine.fold_search import FoldSearch
+from tenfold_service.engine.pruners import Pruner, make_pruner
 from tenfold_service.engine.pruners.sparing import Sparing
 from tenfold_service.engine.records import Trial, UnitRecord
 from tenfold_service.engine.samplers import Sampler, make_sampler
 from tenfold_service.engine.samplers.listed import ListedSampler
-from tenfold_service.engine.search import Search
 
 _HOPELESS_FAILURES = 20
 _TRIAL_SECONDS = 0.015
 """Roughly what it costs to propose, hand out and store a trial."""
 
 
-class FoldSearch(Search):
-    """A search that keeps a window of trials open, and takes each from rung to rung.
+class TableSearch(FoldSearch):
+    """A search that keeps a window of trials open for workers.
 
     At each rung, trials are judged in the order of their numbers, against all earlier ones and no
     later one. So which are pruned does not depend on the order in which results arrive.
@@ -46,11 +43,12 @@ class FoldSearch(Search):
         self, index: int, spec: StudySpec, plan: Plan, space: Space, size: float, costs: Costs
     ) -> None:
         """`size` is the number of configurations, where that is known beforehand."""
-        self.fidelity = Fidelity(plan, index, pruner_spec(spec))
-        self._earlier = EarlierTrials(self, lambda: window.lookahead(spec, self.workers))
+        fidelity = Fidelity(plan.units[index], pruner_spec(spec), plan.rows)
+        self._earlier = EarlierTrials(self, lambda: window.lookahead(self.spec, self.workers))
         self.workers = 0
         """Its share of the study's workers."""
-        super().__init__(index, spec, space, make_rungs(self.fidelity.pruner_spec))
+        super().__init__(index, spec, space, fidelity, plan.metric)
+        self.waits_for_every_fold = plan.runs_every_fold
         self._plan = plan
         self._size = size
         self._costs = costs
@@ -58,6 +56,8 @@ class FoldSearch(Search):
         self._units_done: Counter[int] = Counter()
         self._to_judge: set[int] = set()
         """Trials that have a new result, or await their turn at a rung."""
+        self._passed_by_all: dict[tuple[int, ...], int] = {}
+        """While judging: for each bracket, the step that all earlier open trials have reached."""
         self.owed = 0
         """How many first trials it runs even past the deadline. The study keeps this up to date."""
         self._stalled_at: int | None = None
@@ -154,12 +154,12 @@ class FoldSearch(Search):
 
         `ahead` looks past the rungs at which it awaits its turn, and would pass as things stand.
         """
-        step = self._next_step(trial, trial.step)
+        step = self.next_step(trial, trial.step)
         if in_full or (self._spares and self._earlier.is_first_of_family(trial)):
             step = self.fidelity.max_step
         elif ahead:
             step = self._likely_step(trial, step)
-        return [key for key in self.fidelity.keys(trial, step) if key not in self._results]
+        return self.results_at(trial, step)[1]
 
     def start(self, key: UnitKey, now: float) -> Unit:
         """The unit for a key that `needed` gave. Its trial is running from now on."""
@@ -196,7 +196,7 @@ class FoldSearch(Search):
         pruner, earlier = make_pruner(self.fidelity.pruner_spec), self._earlier
         if not self._spares:
             return pruner
-        return Sparing(pruner, [earlier.is_first_of_family, earlier.keeps_up_with_leader])
+        return Sparing(pruner, [earlier.is_first_of_family, self.keeps_up_with_leader])
 
     @property
     def _spares(self) -> bool:
@@ -211,15 +211,13 @@ class FoldSearch(Search):
         """Take each open trial as far as its results, and the trials before it, allow."""
         if not self._to_judge:
             return
-        due, self._to_judge = self._to_judge, set()
-        passed_by_all: dict[tuple[int, ...], int] = {}
+        due, self._to_judge, self._passed_by_all = self._to_judge, set(), {}
         for trial in self.open_trials(late):
-            bracket = tuple(self.rungs_of(trial))
-            passed = passed_by_all.get(bracket, self.fidelity.max_step)
-            while trial.number in due and trial.is_open and self._take_step(trial, passed, now):
+            while trial.number in due and trial.is_open and self.take_step(trial, now):
                 pass
             if trial.is_open:
-                passed_by_all[bracket] = min(passed, trial.step or 0)
+                bracket, step = tuple(self.rungs_of(trial)), trial.step or 0
+                self._passed_by_all[bracket] = min(self._passed_by_all.get(bracket, step), step)
 
     def revive(self, late: bool, now: float) -> Trial | None:
         if trial := super().revive(late, now):
@@ -229,68 +227,38 @@ class FoldSearch(Search):
             self.judge(late, now)
         return trial
 
-    def _take_step(self, trial: Trial, passed_by_earlier: int, now: float) -> bool:
-        """Take a trial through its next step; whether it could be."""
-        step, before = self._next_step(trial, trial.step), trial.step or 0
-        done, missing = self._results_at(trial, step)
-        failure = next((unit for unit in done if unit.error), None)
-        if any(unit.fatal for unit in done):
-            return False  # the worker's fault, not the candidate's: it stops the whole study
-        if missing and (failure is None or self._plan.runs_every_fold):
-            return False
-        if failure and failure.error:
-            trial.fail(now, failure.error)
-            trial.worker = failure.worker
-        elif step < self.fidelity.max_step and passed_by_earlier < step:
-            self._to_judge.add(trial.number)
-            return False
-        elif not math.isfinite(value := self._mean(done)):
-            trial.fail(now, f"Its mean {self._plan.metric} is not a finite number.")
-        else:
-            self._note_scores(trial, step, value, done)
-            if step == self.fidelity.max_step:
-                trial.complete(now, value)
-        self.save(trial)
-        if trial.is_open:
-            self.prune_if_behind(trial, before, now)
-        return True
+    def results_at(self, trial: Trial, step: int) -> tuple[list[UnitRecord], list[UnitKey]]:
+        keys, results = self.fidelity.keys(trial, step), self._results
+        return [results[k] for k in keys if k in results], [k for k in keys if k not in results]
 
-    def _note_scores(self, trial: Trial, step: int, value: float, done: list[UnitRecord]) -> None:
-        trial.step, trial.partial_value, trial.worker = step, value, done[-1].worker
+    def is_its_turn(self, trial: Trial, rung: int) -> bool:
+        """Whether every earlier trial of its bracket has passed the rung, or ended."""
+        if self._passed_by_all.get(tuple(self.rungs_of(trial)), rung) >= rung:
+            return True
+        self._to_judge.add(trial.number)
+        return False
+
+    def note_scores(self, trial: Trial, step: int, value: float, done: list[UnitRecord]) -> None:
+        super().note_scores(trial, step, value, done)
         if self._plan.cv.type == "loo":
             trial.fold_scores = done[0].row_scores
-        else:
-            trial.fold_scores = [unit.scores[self._plan.metric] for unit in done]
-        means = {metric: self._mean(done, metric) for metric in self._plan.metrics}
-        trial.metrics = {name: v if math.isfinite(v) else None for name, v in means.items()}
-        if self.fidelity.pruner_spec.type != "none":
-            self.save_step(trial.number, trial.attempt, step, value)
+
+    def further_metrics(self, done: list[UnitRecord]) -> list[str]:
+        return self._plan.metrics
+
+    def leader_for(self, number: int) -> Trial | None:
+        return self._earlier.leader_before(number)
 
     def _likely_step(self, trial: Trial, step: int) -> int:
         """The first step from this one on that lacks results, or would stop the trial."""
         while step < self.fidelity.max_step:
-            done, missing = self._results_at(trial, step)
+            done, missing = self.results_at(trial, step)
             if missing or any(unit.error for unit in done):
                 break
             seen = self.observe(trial)
-            seen = replace(seen, curve=(*seen.curve, (step, self.objective.loss(self._mean(done)))))
+            seen = replace(seen, curve=(*seen.curve, (step, self.objective.loss(self.mean(done)))))
             peers = self._earlier.peers(trial.number, step, in_turn=False)
             if self.pruner.decide(seen, step, peers):
                 break
-            step = self._next_step(trial, step)
+            step = self.next_step(trial, step)
         return step
-
-    def _next_step(self, trial: Trial, step: int | None) -> int:
-        """The trial's next rung, or else the step at which it is complete."""
-        return next((r for r in self.rungs_of(trial) if r > (step or 0)), self.fidelity.max_step)
-
-    def _results_at(self, trial: Trial, step: int) -> tuple[list[UnitRecord], int]:
-        """The results that have come for a step, and how many are missing."""
-        keys = self.fidelity.keys(trial, step)
-        done = [self._results[key] for key in keys if key in self._results]
-        return done, len(keys) - len(done)
-
-    def _mean(self, done: list[UnitRecord], metric: str | None = None) -> float:
-        # NumPy's sum, as in GridSearchCV: the last bit decides ties.
-        with np.errstate(over="ignore"):
-            return float(np.mean([u.scores.get(metric or self._plan.metric, np.nan) for u in done]))

@@ -12,18 +12,17 @@ from tenfold_service.engine.cross_validation.bundling import PendingUnit
 from tenfold_service.engine.cross_validation.costs import Costs
 from tenfold_service.engine.cross_validation.final_tasks import FinalTasks
 from tenfold_service.engine.cross_validation.portfolio import owed
-from tenfold_service.engine.cross_validation.search import FoldSearch
+from tenfold_service.engine.cross_validation.search import TableSearch
 from tenfold_service.engine.cross_validation.space import joint_space
 from tenfold_service.engine.cross_validation.window import SamplerCall
 from tenfold_service.engine.records import Trial, UnitRecord
 from tenfold_service.engine.samplers import grid_size
-from tenfold_service.engine.search import Search
 from tenfold_service.engine.study import Ending, Study
 
 _SEARCHES_AT_ONCE = 16
 
 
-class CrossValidatedStudy(Study[FoldSearch]):
+class CrossValidatedStudy(Study[TableSearch]):
     """A study with one search on all rows, and one more inside each outer fold.
 
     Its driver repeats: `record` the results that have come, `advance`, `run_samplers` while they
@@ -36,7 +35,7 @@ class CrossValidatedStudy(Study[FoldSearch]):
         if spec.sampler.type == "grid" and not plan.listed:
             size = grid_size(spec.sampler, space)
         indices = range(len(plan.units))
-        searches = [FoldSearch(index, spec, plan, space, size, self._costs) for index in indices]
+        searches = [TableSearch(index, spec, plan, space, size, self._costs) for index in indices]
         super().__init__(name, spec, searches)
         self.plan = plan
         self.done: set[UnitKey] = set()
@@ -45,7 +44,7 @@ class CrossValidatedStudy(Study[FoldSearch]):
         """What it costs the driver to hand out a job and take its results."""
         self._tasks = FinalTasks(spec, plan, searches)
         self._final_units: dict[UnitKey, Unit] = {}
-        self._sampler_calls: list[tuple[FoldSearch, SamplerCall]] = []
+        self._sampler_calls: list[tuple[TableSearch, SamplerCall]] = []
         self._sharing_keys: dict[tuple[int, int], Hashable] = {}
         self._fits = 0
         self._fatal_error: str | None = None
@@ -188,11 +187,10 @@ class CrossValidatedStudy(Study[FoldSearch]):
         self._final_units = {unit.key: unit for unit in self._tasks.lacking(units)}
         return None if self._final_units else ending
 
-    def _no_winner(self, search: Search) -> str:
-        where = "" if search.index == FINAL else f" in outer fold {search.index - 1}"
+    def _no_winner(self, where: str) -> str:
         return f"Every candidate failed{where}."
 
-    def _with_winners(self) -> list[FoldSearch]:
+    def _with_winners(self) -> list[TableSearch]:
         return [search for search in self.searches if search.best and search.is_closed(self.late)]
 
     def _search_units(self, in_flight: Container[UnitKey], ahead: bool) -> Iterator[PendingUnit]:

@@ -4,6 +4,7 @@ from bisect import bisect_right
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from tenfold import limits
 from tenfold_service.engine.samplers.tracking import GOLDEN
 
 
@@ -25,7 +26,7 @@ class Rungs:
 
     def last_reached(self, step: int) -> int | None:
         """The last rung at or before a step; None before the first, and once fully trained."""
-        if self.max_step is not None and step >= self.max_step:
+        if step >= (self.max_step or limits.COUNT):
             return None
         position = bisect_right(self.steps, step)
         return self.steps[position - 1] if position else None

@@ -1,8 +1,7 @@
-"""What a pruner's step means in a cross-validated study."""
+"""What a pruner's step means, for trials that are scored fold by fold."""
 
 from tenfold.errors import InvalidInput
 from tenfold.jobs import FoldUnit, UnitKey
-from tenfold.plan import Plan
 from tenfold.spec import PrunerSpec
 from tenfold.wire import Params
 from tenfold_service.engine.records import Trial
@@ -13,12 +12,12 @@ _MIN_ROWS = 40
 class Fidelity:
     """How much work a trial has had at each step: more folds, more rows, or more of a parameter."""
 
-    def __init__(self, plan: Plan, search: int, pruner: PrunerSpec) -> None:
-        self.folds = plan.units[search]
+    def __init__(self, folds: int, pruner: PrunerSpec, rows: int = 0) -> None:
+        self.folds = folds
         self._resource = "folds" if pruner.type == "none" else pruner.resource
         self.by_folds = self._resource == "folds"
         """A step is a fold, so that a trial that goes on reuses the folds that it has done."""
-        self.max_step = _max_step(plan, pruner, self._resource, self.folds)
+        self.max_step = _max_step(pruner, self._resource, folds, rows)
         is_parameter = self._resource not in ("folds", "rows")
         self.fixed_params: Params = {self._resource: self.max_step} if is_parameter else {}
         """What every fully trained trial has, beside the parameters that were sampled."""
@@ -49,7 +48,7 @@ class Fidelity:
         return unit
 
 
-def _max_step(plan: Plan, pruner: PrunerSpec, resource: str, folds: int) -> int:
+def _max_step(pruner: PrunerSpec, resource: str, folds: int, rows: int) -> int:
     if resource == "folds":
         if pruner.type != "none" and pruner.max_step not in (None, folds):
             raise InvalidInput(
@@ -62,6 +61,6 @@ def _max_step(plan: Plan, pruner: PrunerSpec, resource: str, folds: int) -> int:
     if resource != "rows":
         raise InvalidInput(f"pruner.max_step: give the value of {resource} that is a full fit")
     steps = pruner.factor
-    while steps < pruner.factor**3 and plan.rows / (steps * pruner.factor) >= _MIN_ROWS:
+    while steps < pruner.factor**3 and rows / (steps * pruner.factor) >= _MIN_ROWS:
         steps *= pruner.factor
     return steps

@@ -1,0 +1,162 @@
+"""The result of an ask/tell study: its best trial, and how that should do when run again."""
+
+import math
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+from scipy.special import stdtrit
+
+from tenfold.formatting import count_text, score_text, value_text
+from tenfold.result import Edge, Estimate, Luck, OuterFold, Pick, Result
+from tenfold_service.engine.ask_tell.search import AskTellSearch
+from tenfold_service.engine.ask_tell.smoothing import smoothed_best
+from tenfold_service.engine.records import Trial
+from tenfold_service.engine.samplers.dimensions import NumericDimension
+
+_NEAR_EDGE = 0.02
+_LEAST_TRIALS_FOR_EDGES = 10
+_SAME_DATA = (
+    "It does not allow for the search having suited the parameters to your data set, since every "
+    "run uses the same data. `outer_folds` does."
+)
+
+
+def result(name: str, searches: Sequence[AskTellSearch], late: bool) -> Result:
+    """The result so far. The estimate comes once every search, and its winner's runs, has ended."""
+    final, *inner = searches
+    if (best := final.best) is None:
+        return Result(study=name, best=None)
+    outer_folds = [
+        OuterFold(fold=search.index - 1, winner=_pick(search.best), score=run.value)
+        for search in inner
+        if search.best and search.is_closed(late)
+        for run in search.winner_runs()
+    ]
+    estimate, luck, notes = None, None, []
+    runs = [run for search in searches for run in search.winner_runs()]
+    if not (inner or runs):
+        estimate, luck = _from_the_search(final, best)
+    elif all(search.is_closed(late) for search in searches) and not any(r.is_open for r in runs):
+        estimate = _nested(final, outer_folds) or _confirmed(final)
+        if lost := [run for run in runs if run.value is None]:
+            notes.append(
+                f"{len(lost)} of the {len(runs)} runs for the estimate gave no value. "
+                f"`tenfold resume {name} --retry-failed` queues them again."
+            )
+    edges = list(_edges(final, best))
+    known = _given(estimate=estimate, luck=luck, outer_folds=outer_folds, edges=edges, notes=notes)
+    return Result(study=name, best=_pick(best), **known)
+
+
+def _given(**fields: Any) -> dict[str, Any]:
+    """The fields that are not empty. A reply leaves out those that were never set."""
+    return {name: value for name, value in fields.items() if value}
+
+
+def _pick(trial: Trial) -> Pick:
+    assert trial.value is not None
+    metrics = {name: v for name, v in (trial.metrics or {}).items() if v is not None}
+    further = _given(fold_scores=trial.fold_scores, metrics=metrics)
+    return Pick(trial=trial.number, params=trial.params, value=trial.value, **further)
+
+
+def _t_interval(values: list[float]) -> dict[str, float] | None:
+    """The mean of independent values with its 95% interval, if there are two or more."""
+    if (count := len(values)) < 2:
+        return None
+    with np.errstate(over="ignore", invalid="ignore"):
+        mean, error = float(np.mean(values)), float(np.std(values, ddof=1)) / math.sqrt(count)
+    reach = float(stdtrit(count - 1, 0.975)) * error
+    interval = {"value": mean, "low": mean - reach, "high": mean + reach}
+    return interval if all(map(math.isfinite, interval.values())) else None
+
+
+def _confirming_values(final: AskTellSearch) -> list[float]:
+    return [run.value for run in final.winner_runs() if run.value is not None]
+
+
+def _confirmed(final: AskTellSearch) -> Estimate | None:
+    if (interval := _t_interval(values := _confirming_values(final))) is None:
+        return None
+    notes = [
+        f"It is the mean of {len(values)} fresh runs of the best trial, which played no part in "
+        "choosing it. So it allows for luck with seeds and splits.",
+        _SAME_DATA,
+    ]
+    if len(set(values)) == 1:
+        notes.append("All those runs gave the same value. Does your code use `seed` and `fold`?")
+    return Estimate(method="confirmed", fold_scores=values, notes=notes, **interval)
+
+
+def _nested(final: AskTellSearch, outer_folds: list[OuterFold]) -> Estimate | None:
+    scores = [fold.score for fold in outer_folds if fold.score is not None]
+    if (interval := _t_interval(scores)) is None:
+        return None
+    notes = [
+        f"It is the mean score of the winners of {len(scores)} further searches, each on an outer "
+        "fold that its search never saw. So it allows for luck, and for the search having suited "
+        "the parameters to your data, if your code keeps to the rows that `outer` gives it.",
+        "It describes the search, not the best trial alone. It does not allow for the final model "
+        "having more rows to train on, or for new data that differ from yours.",
+    ]
+    if final.added or any(trial.state == "complete" and not trial.runs for trial in final.trials):
+        notes.append("Trials that you added are in the final search alone, so it leaves them out.")
+    if values := _confirming_values(final):
+        runs = count_text(len(values), "confirming run")
+        notes.append(
+            f"The best trial's {runs} gave a mean of {score_text(float(np.mean(values)))}."
+        )
+    return Estimate(method="nested", fold_scores=scores, notes=notes, **interval)
+
+
+def _from_the_search(search: AskTellSearch, best: Trial) -> tuple[Estimate | None, Luck | None]:
+    """With no fresh run to go by, what a model of the search's own values says of the best."""
+    if best.value is None or (smooth := smoothed_best(search, best)) is None:
+        return None, None
+    if search.spec.folds:
+        notes = [
+            "It is the best trial's mean, drawn towards those of similar trials as far as the "
+            "folds are noisy. So it allows for luck by a model, where `confirm` would measure it.",
+            _SAME_DATA,
+        ]
+        low, high = smooth.value - smooth.reach, smooth.value + smooth.reach
+        return Estimate(
+            method="smoothed", value=smooth.value, low=low, high=high, notes=notes
+        ), None
+    luck, noise = (
+        score_text(x, beside=best.value) for x in (abs(smooth.value - best.value), smooth.noise)
+    )
+    message = (
+        f"Trials with nearly the same parameters scatter by about {noise}. If that is noise, about "
+        f"{luck} of the best value is luck, and a rerun should give about "
+        f"{score_text(smooth.value)}. `confirm` would measure it."
+    )
+    return None, Luck(noise=smooth.noise, expected=smooth.value, message=message)
+
+
+def _edges(search: AskTellSearch, best: Trial) -> Iterator[Edge]:
+    """The best trial's values that lie at an end of their range."""
+    if search.counts["complete"] + search.counts["pruned"] < _LEAST_TRIALS_FOR_EDGES:
+        return
+    for name, parameter in search.space.items():
+        value = best.params.get(name)
+        if parameter.type == "categorical" or not isinstance(value, int | float):
+            continue
+        if (parameter.size or 3) < 3 or not parameter.low <= value <= parameter.high:
+            continue
+        near = _NEAR_EDGE if parameter.size is None else 0.0
+        inner = NumericDimension(parameter)
+        side = (
+            "low"
+            if value <= inner.value(near)
+            else "high"
+            if value >= inner.value(1 - near)
+            else None
+        )
+        if side:
+            message = (
+                f"The best {name}, {value_text(value)}, is at the {side} end of its range. "
+                f"If a {side}er value makes sense, it may do better."
+            )
+            yield Edge(parameter=name, value=value, side=side, message=message)
