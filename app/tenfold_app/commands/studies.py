@@ -173,6 +173,9 @@ def resume(
         bool,
         option("MIX_VERSIONS", "Go on with workers of other library versions.", "--mix-versions"),
     ] = False,
+    retry_failed: Annotated[
+        bool, option("RETRY_FAILED", "Queue every failed trial again.", "--retry-failed")
+    ] = False,
     url: Url = None,
     as_json: AsJson = False,
 ) -> None:
@@ -182,7 +185,7 @@ def resume(
     with _opened(name, url) as study:
         if budget or mix_versions:
             study.change(budget=budget, mix_versions=mix_versions)
-        info = study.resume()
+        info = study.resume(retry_failed=retry_failed)
     _print_state(info, as_json)
     if info.state != "running":
         say("To go on, raise its budget with --trials, --seconds or --failures.", err=True)

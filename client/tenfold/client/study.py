@@ -328,9 +328,14 @@ class Study(StudyReader):
         """Pause the study. What is running may finish, and its results are kept."""
         return self._transport.send(StudyInfo, "POST", self._write_path("/pause"))
 
-    def resume(self) -> StudyInfo:
-        """Go on after a pause, or try again what made a cross-validated study fail."""
-        return self._transport.send(StudyInfo, "POST", self._write_path("/resume"))
+    def resume(self, *, retry_failed: bool = False) -> StudyInfo:
+        """Go on after a pause, or try again what made a cross-validated study fail.
+
+        Args:
+            retry_failed: Queue every failed trial again. That takes no further budget.
+        """
+        body = {"retry_failed": retry_failed}
+        return self._transport.send(StudyInfo, "POST", self._write_path("/resume"), body)
 
     def cancel(self) -> StudyInfo:
         """End the study for good. Its history stays."""
