@@ -5,10 +5,14 @@ RUN pip install --no-cache-dir --constraint constraints.txt hatchling
 COPY . ./
 RUN pip wheel --no-deps --no-build-isolation --wheel-dir /wheels . \
  && python -m venv /opt/tenfold \
- && /opt/tenfold/bin/pip install --no-cache-dir --constraint constraints.txt /wheels/*.whl
+ && /opt/tenfold/bin/pip install --no-cache-dir --constraint constraints.txt /wheels/*.whl lightgbm
 
 FROM python:3.11-slim
-RUN useradd --uid 10001 --create-home tenfold \
+# LightGBM's wheel needs the system's OpenMP library.
+RUN apt-get update \
+ && apt-get install --yes --no-install-recommends libgomp1 \
+ && rm -rf /var/lib/apt/lists/* \
+ && useradd --uid 10001 --create-home tenfold \
  && install --directory --owner tenfold --group tenfold --mode 700 /data
 COPY --from=build /opt/tenfold /opt/tenfold
 ENV PATH=/opt/tenfold/bin:$PATH \

@@ -103,6 +103,14 @@ class _Server:
         self.close()
 
 
+def unprivileged(folder: Path) -> dict[str, Any]:
+    """Popen's options for a program that refuses to run as root, and writes in this folder."""
+    if os.geteuid() != 0:
+        return {}
+    shutil.chown(folder, "nobody")
+    return {"user": "nobody", "extra_groups": []}
+
+
 def postgres_program(name: str) -> str:
     """The path of one of Postgres's programs. Debian keeps them off PATH."""
     debian = sorted(Path("/usr/lib/postgresql").glob("*/bin"), key=lambda p: float(p.parent.name))
@@ -121,28 +129,27 @@ class Postgres(_Server):
         initdb, self._program = postgres_program("initdb"), postgres_program("postgres")
         super().__init__()
         self._durable = durable
-        self._account: dict[str, Any] = {}
-        if os.geteuid() == 0:  # Postgres refuses to run as root.
-            self._account = {"user": "nobody", "extra_groups": []}
-            shutil.chown(self.folder, "nobody")
+        self._account = unprivileged(self.folder)
+        options = "-D data -U postgres -A trust -E UTF8 --no-locale -N"
+        self._run(initdb, *options.split())
+
+    def follow(self, primary: "Postgres") -> None:
+        """Start again as a standby, from a new copy of the primary's data."""
+        self.stop()
+        shutil.rmtree(self.folder / "data")
+        options = "-D data --write-recovery-conf --checkpoint=fast --no-sync --no-manifest"
+        self._run(postgres_program("pg_basebackup"), "-d", primary.url, *options.split())
+        self.start()
+
+    def crash(self) -> None:
+        """Stop at once, with no checkpoint and no wait for a standby."""
+        if self._process:
+            self._process.send_signal(signal.SIGQUIT)
+        self.stop()
+
+    def _run(self, *command: str) -> None:
         subprocess.run(
-            [
-                initdb,
-                "-D",
-                "data",
-                "-U",
-                "postgres",
-                "-A",
-                "trust",
-                "-E",
-                "UTF8",
-                "--no-locale",
-                "-N",
-            ],
-            cwd=self.folder,
-            check=True,
-            stdout=subprocess.DEVNULL,
-            **self._account,
+            command, cwd=self.folder, check=True, stdout=subprocess.DEVNULL, **self._account
         )
 
     @property
@@ -153,20 +160,22 @@ class Postgres(_Server):
     def create_database(self) -> str:
         """The URL of a new, empty database."""
         name = f"test_{uuid.uuid4().hex}"
-        self._execute(f"CREATE DATABASE {name}")
+        self.execute(f"CREATE DATABASE {name}")
         return self._url(name)
 
     def drop_database(self, url: str) -> None:
-        self._execute(f"DROP DATABASE {url.rpartition('/')[2]} WITH (FORCE)")
+        self.execute(f"DROP DATABASE {url.rpartition('/')[2]} WITH (FORCE)")
 
     def _url(self, database: str) -> str:
         return f"postgresql://postgres@127.0.0.1:{self.port}/{database}"
 
-    def _execute(self, statement: str) -> None:
+    def execute(self, statement: str) -> Any:
+        """Run a statement as the superuser; the first value of its reply, if it has one."""
         import psycopg
 
         with psycopg.connect(self.url, autocommit=True) as connection:
-            connection.execute(statement.encode())
+            cursor = connection.execute(statement.encode())
+            return cursor.fetchone()[0] if cursor.description and cursor.rowcount else None
 
     def _launch(self, **options: Any) -> subprocess.Popen[bytes]:
         settings = [
@@ -183,16 +192,53 @@ class Postgres(_Server):
         import psycopg
 
         try:
-            self._execute("SELECT 1")
+            self.execute("SELECT 1")
         except psycopg.OperationalError:
             return False
         return True
 
 
+class PgBouncer(_Server):
+    """PgBouncer in transaction mode. It has few sessions, and hands them round in turn."""
+
+    def __init__(self, postgres_port: int) -> None:
+        self._program = shutil.which("pgbouncer") or shutil.which("/usr/sbin/pgbouncer")
+        if not self._program:
+            raise NotInstalled("PgBouncer is not installed (no `pgbouncer` program)")
+        super().__init__()
+        settings = [
+            "[databases]",
+            f"* = host=127.0.0.1 port={postgres_port} user=postgres",
+            "[pgbouncer]",
+            "listen_addr = 127.0.0.1",
+            f"listen_port = {self.port}",
+            "unix_socket_dir =",
+            "auth_type = any",
+            "pool_mode = transaction",
+            "default_pool_size = 4",
+            "server_round_robin = 1",
+            "server_login_retry = 1",
+        ]
+        (self.folder / "pgbouncer.ini").write_text("\n".join(settings) + "\n")
+
+    def url_of(self, database_url: str) -> str:
+        """The way to a database through the pooler."""
+        return f"postgresql://postgres@127.0.0.1:{self.port}/{database_url.rpartition('/')[2]}"
+
+    def _launch(self, **options: Any) -> subprocess.Popen[bytes]:
+        command = [self._program, "pgbouncer.ini"]
+        return subprocess.Popen(command, **options, **unprivileged(self.folder))
+
+    def _answers(self) -> bool:
+        with socket.socket() as probe:
+            return probe.connect_ex(("127.0.0.1", self.port)) == 0
+
+
 class Redis(_Server):
     """Redis that saves nothing, so it always restarts empty."""
 
-    def __init__(self) -> None:
+    def __init__(self, *options: str) -> None:
+        self._options = options
         if not shutil.which("redis-server"):
             raise NotInstalled("Redis is not installed (no `redis-server` program)")
         super().__init__()
@@ -202,23 +248,23 @@ class Redis(_Server):
         return f"redis://127.0.0.1:{self.port}/0"
 
     def flush(self) -> None:
-        with self._connect() as connection:
+        with self.connect() as connection:
             connection.flushall()
 
-    def _connect(self) -> Any:
+    def connect(self) -> Any:
         import redis
 
         return redis.Redis.from_url(self.url)
 
     def _launch(self, **options: Any) -> subprocess.Popen[bytes]:
         command = ["redis-server", "--bind", "127.0.0.1", "--port", str(self.port), "--save", ""]
-        return subprocess.Popen(command, **options)
+        return subprocess.Popen([*command, *self._options], **options)
 
     def _answers(self) -> bool:
         import redis
 
         try:
-            with self._connect() as connection:
+            with self.connect() as connection:
                 return bool(connection.ping())
         except redis.ConnectionError:
             return False

@@ -18,6 +18,7 @@ from rq.worker_registration import clean_worker_registry
 
 from tenfold.errors import Unauthorized
 from tenfold.jobs import JOB_FUNCTION, QUEUE
+from tenfold.redis_modes import require_single_redis
 from tenfold.urls import hide_passwords
 from tenfold_worker import job as job_function
 from tenfold_worker.processes import log
@@ -41,7 +42,7 @@ class OneFunctionWorker(SimpleWorker):
         """RQ's `work`, but it raises what goes wrong, and leaves signals to the main thread."""
         stopping = job_function.runner.get().stopping
         while not stopping.is_set():
-            self._register()
+            self.register()
             try:
                 taken = self.queue_class.dequeue_any(
                     self.queues,
@@ -70,7 +71,7 @@ class OneFunctionWorker(SimpleWorker):
         else:
             log.warning("Ignored job %.80r in Redis: it is not a call of %s.", job.id, JOB_FUNCTION)
 
-    def _register(self) -> None:
+    def register(self) -> None:
         """Keeps this worker in `rq info`, after a flush too, and clears up after dead ones."""
         if time.monotonic() - self._last_heartbeat_at < self.dequeue_timeout:
             return
@@ -102,9 +103,11 @@ def take_jobs(url: str) -> None:
     away = False
     while not stopping.is_set():
         try:
+            require_single_redis(connection)
             worker = OneFunctionWorker(
                 [QUEUE], connection=connection, serializer=JSONSerializer, worker_ttl=_WORKER_TTL
             )
+            worker.register()  # a write, which a replica refuses
             if away:
                 log.info("Redis is back.")
             away = False
@@ -115,6 +118,8 @@ def take_jobs(url: str) -> None:
                 "TENFOLD_REDIS."
             ) from None
         except redis.RedisError as error:
+            # A demoted node keeps its connections open. A new one finds the new primary.
+            connection.connection_pool.disconnect()
             if not away:
                 log.warning("Waiting for Redis: %s", hide_passwords(str(error), url))
             away = True

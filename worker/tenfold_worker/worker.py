@@ -11,7 +11,7 @@ from functools import partial
 from importlib import metadata
 from pathlib import Path
 
-from tenfold.errors import NotFound, TenfoldError, Unauthorized
+from tenfold.errors import InvalidInput, NotFound, TenfoldError, Unauthorized
 from tenfold.jobs import WorkerInfo
 from tenfold_worker import job
 from tenfold_worker.api import RequestRefused, ServerApi
@@ -112,7 +112,7 @@ class _Worker:
             target()
         except Exception as error:
             refused = isinstance(error, TenfoldError) and not self._accepted.is_set()
-            if refused or isinstance(error, Unauthorized):
+            if refused or isinstance(error, Unauthorized | InvalidInput):
                 log.critical("%s", error)
                 self.exit_codes.append(os.EX_CONFIG)
             else:

@@ -12,7 +12,7 @@ from prometheus_client.registry import Collector
 from sqlalchemy import select
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from tenfold.errors import Unavailable
+from tenfold.errors import DiskFull, Unavailable
 from tenfold.wire import Reply
 from tenfold_service.api.access import PUBLIC, READ
 from tenfold_service.api.routing import new_router, reply, service_of
@@ -35,20 +35,24 @@ def check_health(request: Request) -> Response:
     try:
         with service_of(request).database.read() as connection:
             connection.execute(select(1))
-    except Unavailable:  # its message may name hosts, and this route needs no token
+    except (Unavailable, DiskFull):  # its message may name hosts, and this route needs no token
         raise Unavailable("The database cannot be reached.") from None
     return reply(Health())
 
 
 @router.get("/readyz", response_model=Health, openapi_extra=PUBLIC)
 def check_readiness(request: Request) -> Response:
-    """200 if it is healthy, jobs can be announced on Redis, and it is not shutting down."""
+    """200 if the database and Redis take writes, and the server is not shutting down."""
     service = service_of(request)
     if service.signals.closing:
         raise Unavailable("The server is shutting down.")
     if service.redis and service.redis.trouble:
-        raise Unavailable("Redis cannot be reached. Jobs wait in the database until it can.")
-    return check_health(request)
+        raise Unavailable("Redis cannot be used. Jobs wait in the database until it can.")
+    try:
+        service.database.require_writable()
+    except (Unavailable, DiskFull):
+        raise Unavailable("The database takes no writes. The server's log has the cause.") from None
+    return reply(Health())
 
 
 @router.get(

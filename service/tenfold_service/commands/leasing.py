@@ -141,13 +141,13 @@ def report(
 
     The study is known by id too, so that a late result never lands in a new one of its name.
     """
-    results = [(batch.worker, result) for _, batch in reports for result in batch.results]
+    has_results = any(batch.results for _, batch in reports)
     until, receipts = time.time() + service.settings.lease_seconds, []
     with service.database.write() as connection:
-        if results and (revision := studies.bump_revision(connection, study_id, name)):
-            units.record(connection, study_id, revision, results)
+        if has_results:
+            _record(connection, study_id, name, reports)
         # A worker that took the first job and could not run it must not leave its versions behind.
-        all_empty = not results and any(batch.done for _, batch in reports)
+        all_empty = not has_results and any(batch.done for _, batch in reports)
         if unused := all_empty and not jobs.has_results(connection, study_id):
             jobs.lock_versions(connection, study_id)
         for job, batch in reports:
@@ -159,7 +159,7 @@ def report(
             receipts.append(JobReceipt(proceed=proceed))
         if unused:
             jobs.forget_unused_versions(connection, study_id)
-    changed = {name} if results or any(batch.done for _, batch in reports) else set()
+    changed = {name} if has_results or any(batch.done for _, batch in reports) else set()
     # Before the study is stepped, so that no worker waits for that or for the sampler.
     for (_, batch), receipt in zip(reports, receipts, strict=True):
         if (
@@ -172,6 +172,20 @@ def report(
     for study in changed:
         service.scheduler.wake(study)
     return receipts
+
+
+def _record(
+    connection: Connection, study_id: int, name: str, reports: Sequence[tuple[str, JobReport]]
+) -> None:
+    if head := studies.bump_revision(connection, study_id, name):
+        results = [
+            (batch.worker, result)
+            for job, batch in reports
+            if not jobs.may_be_lost(connection, job, head.database_started)
+            for result in batch.results
+        ]
+        if results:
+            units.record(connection, study_id, head.revision, results)
 
 
 def evidence(service: Service, job: str) -> Evidence:

@@ -6,15 +6,18 @@ import secrets
 import threading
 import time
 from collections.abc import Callable, Sequence
+from contextlib import closing, suppress
 
 from tenfold.errors import InvalidInput, TenfoldError
 from tenfold.jobs import JOB_FUNCTION, QUEUE
+from tenfold.redis_modes import require_single_redis
 from tenfold.urls import hide_passwords
 
 log = logging.getLogger(__name__)
 
 _CHECK_SECONDS = 1.0
 _TIMEOUT_SECONDS = 2.0
+_PROBE_KEY = f"rq:{QUEUE}:probe"
 
 
 class RedisQueue:
@@ -22,7 +25,7 @@ class RedisQueue:
 
     def __init__(self, url: str) -> None:
         # Imported here, because a server with local workers has no use for them.
-        from redis import Redis
+        from redis import Redis, RedisError
         from redis.backoff import NoBackoff
         from redis.retry import Retry
         from rq import Queue
@@ -39,6 +42,8 @@ class RedisQueue:
             raise InvalidInput(
                 "The Redis URL must look like redis://:PASSWORD@HOST:PORT."
             ) from None
+        with closing(self._redis), suppress(RedisError):  # a server may start before Redis
+            require_single_redis(self._redis)
         self._url = url
         self._queue = Queue(QUEUE, connection=self._redis, serializer=JSONSerializer)
         self._new: queue.SimpleQueue[Sequence[str] | None] = queue.SimpleQueue()
@@ -79,9 +84,11 @@ class RedisQueue:
                 self._enqueue([] if self.trouble else jobs)
                 if time.monotonic() >= check_at:
                     check_at = time.monotonic() + _CHECK_SECONDS
+                    self._check()
                     self._restore(queued_in_sql())
-                    self.trouble = None
-            except (RedisError, OSError) as error:
+            except (RedisError, OSError, InvalidInput) as error:
+                # A demoted node keeps its connections open. A new one finds the new primary.
+                self._redis.connection_pool.disconnect()
                 trouble = hide_passwords(str(error), self._url)
                 if not self.trouble:
                     log.warning("Redis cannot be used; jobs wait in SQL: %s", trouble)
@@ -90,6 +97,15 @@ class RedisQueue:
                 pass  # the database is away, which the scheduler reports
             except Exception:
                 log.exception("Jobs could not be announced")
+
+    def _check(self) -> None:
+        """Clear `trouble` if Redis takes a write, which a replica does not."""
+        if self.trouble:
+            require_single_redis(self._redis)
+        self._redis.set(_PROBE_KEY, 1, px=1)
+        if self.trouble:
+            log.info("Redis is back")
+        self.trouble = None
 
     def _restore(self, queued: Sequence[str]) -> None:
         present = {rq_id.partition("-")[0] for rq_id in self._queue.get_job_ids()}

@@ -6,6 +6,8 @@ import time
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 
+from sqlalchemy.exc import SQLAlchemyError
+
 from tenfold.errors import DiskFull, NotFound, TenfoldError, Unavailable
 from tenfold_service.queueing.redis_queue import RedisQueue
 from tenfold_service.queueing.signals import Signals
@@ -90,6 +92,8 @@ class Scheduler:
             pass  # it was deleted
         except (Unavailable, DiskFull) as error:
             log.warning("%s", error, extra={"study": name})
+        except SQLAlchemyError:  # no fault of the study's, so the next sweep tries again
+            log.exception("The database refused to move the study on", extra={"study": name})
         except Exception as error:
             log.exception("The study could not be moved on", extra={"study": name})
             self._give_up(name, error)
@@ -158,6 +162,7 @@ class Scheduler:
                 return
 
     def _sweep(self, *, expire: bool) -> None:
+        self._database.require_writable()  # or no lease could have been renewed
         now = time.time()
         with self._database.read() as connection:
             due = studies.due(connection, now)

@@ -1,8 +1,10 @@
 """Connections and transactions, alike on SQLite and Postgres."""
 
+import math
 import os
 import sqlite3
 import threading
+import time
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from pathlib import Path
@@ -20,36 +22,49 @@ from sqlalchemy import (
     make_url,
 )
 from sqlalchemy.dialects import postgresql, sqlite
+from sqlalchemy.engine import ExceptionContext
 from sqlalchemy.ext.compiler import compiles
 from sqlalchemy.sql.compiler import SQLCompiler
 from sqlalchemy.sql.functions import FunctionElement
 
-from tenfold.errors import DiskFull, InvalidInput, TenfoldError, Unavailable
-from tenfold.urls import hide_passwords
+from tenfold.errors import InvalidInput, Unavailable
+from tenfold_service.storage.database_errors import (
+    AWAITING_PRIMARY,
+    READ_ONLY,
+    explained,
+    is_outage,
+)
 from tenfold_service.storage.disk import make_private
 
 _EXAMPLES = "Use postgresql://USER:PASSWORD@HOST/DATABASE or sqlite:///FILE."
-_POSTGRES_DISK_FULL = "53100"
 _STALLED_SECONDS = 60
+_SLOW_COMMIT_SECONDS = 5
 _DRIVER_OPTIONS = {"autocommit", "prepare_threshold"}
 """Options that psycopg takes besides those of Postgres."""
 
 
 class Database:
-    """A pool of connections to SQLite or Postgres. Failures raise Unavailable or DiskFull."""
+    """A pool of connections to SQLite or Postgres. Failures raise Unavailable or DiskFull.
 
-    def __init__(self, url: str | Path) -> None:
+    No state outlasts a transaction on a Postgres connection, so a pooler may stand in between.
+    """
+
+    def __init__(self, url: str | Path, *, allow_standby: bool = False) -> None:
         """Connect, when first needed, to the database at a URL or in a SQLite file."""
         self._given_url = str(url)
         self.url = (
             URL.create("sqlite", database=str(url)) if isinstance(url, Path) else parse_url(url)
         )
         self.is_sqlite = self.url.get_backend_name() == "sqlite"
-        self.engine = _sqlite(self.url) if self.is_sqlite else _postgres(self.url)
+        self.engine = _sqlite(self.url) if self.is_sqlite else _postgres(self.url, allow_standby)
         # SQLite's own waiting sleeps and retries; a lock hands over at once.
         self._write_lock: AbstractContextManager[Any] = (
             threading.Lock() if self.is_sqlite else nullcontext()
         )
+        # A server that freezes or loses its network must not keep a study locked from the others.
+        limit = f"SET LOCAL idle_in_transaction_session_timeout = '{_STALLED_SECONDS}s'"
+        self._begin = "BEGIN IMMEDIATE" if self.is_sqlite else f"BEGIN; {limit}"
+        self._committing_since: dict[Connection, float] = {}
 
     @contextmanager
     def read(self) -> Iterator[Connection]:
@@ -60,20 +75,34 @@ class Database:
     @contextmanager
     def write(self) -> Iterator[Connection]:
         """One transaction, durable once the block ends."""
-        with self._write_lock, self._translated(), self.engine.begin() as connection:
-            if self.is_sqlite:
-                connection.exec_driver_sql("BEGIN IMMEDIATE")
-            yield connection
+        with self._write_lock, self.read() as connection:
+            try:
+                with connection.begin():
+                    connection.exec_driver_sql(self._begin)
+                    yield connection
+                    self._committing_since[connection] = time.monotonic()
+            finally:
+                self._committing_since.pop(connection, None)
 
     @contextmanager
     def snapshot(self) -> Iterator[Connection]:
         """A connection on which all statements see one moment. It holds up no writer."""
         with self.read() as connection:
-            if self.is_sqlite:
-                connection.exec_driver_sql("BEGIN")
-            else:
-                connection.exec_driver_sql("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ")
+            level = "" if self.is_sqlite else " ISOLATION LEVEL REPEATABLE READ"
+            connection.exec_driver_sql(f"BEGIN{level}")
             yield connection
+
+    def require_writable(self) -> None:
+        """Raise Unavailable unless the database answers and takes writes. It writes nothing."""
+        waiting_since = min(self._committing_since.copy().values(), default=math.inf)
+        if time.monotonic() - waiting_since > _SLOW_COMMIT_SECONDS:
+            raise Unavailable(
+                f"The database has not confirmed a commit in {_SLOW_COMMIT_SECONDS} s. Its disk, "
+                "or a synchronous standby, may be away."
+            )
+        with self.read() as connection:
+            probe = "SELECT 1" if self.is_sqlite else "UPDATE identity SET id = id WHERE false"
+            connection.exec_driver_sql(probe)
 
     def location(self, relative_to: Path | None = None) -> str:
         """Where the database is, with no user or password. No two databases have one location.
@@ -100,13 +129,11 @@ class Database:
     def _translated(self) -> Iterator[None]:
         try:
             yield
-        except (exc.OperationalError, exc.InterfaceError, exc.TimeoutError) as error:
+        except exc.SQLAlchemyError as error:
+            if not is_outage(error):
+                raise
             # Not chained, since the driver's own message may quote a part of the password.
-            raise _explained(error, self._given_url) from None
-        except exc.DBAPIError as error:
-            if error.connection_invalidated:
-                raise _explained(error, self._given_url) from None
-            raise
+            raise explained(error, self.url, self._given_url) from None
 
 
 class DatabaseStarted(FunctionElement[int]):
@@ -129,19 +156,6 @@ def _database_started(_: DatabaseStarted, compiler: SQLCompiler, **__: object) -
 def upsert(connection: Connection, table: Table) -> postgresql.Insert | sqlite.Insert:
     """An INSERT that takes ON CONFLICT."""
     return sqlite.insert(table) if connection.dialect.name == "sqlite" else postgresql.insert(table)
-
-
-def _explained(error: exc.SQLAlchemyError, url: str) -> TenfoldError:
-    cause = getattr(error, "orig", error)
-    if (
-        getattr(cause, "sqlite_errorcode", None) == sqlite3.SQLITE_FULL
-        or getattr(cause, "sqlstate", None) == _POSTGRES_DISK_FULL
-    ):
-        return DiskFull(
-            "The database's disk is full; nothing was stored. Free some space and retry."
-        )
-    detail = hide_passwords(str(cause), url).strip().partition("\n")[0]
-    return Unavailable(f"The database cannot be used just now: {detail}")
 
 
 def parse_url(text: str) -> URL:
@@ -176,6 +190,7 @@ def _check_postgres_url(url: URL) -> None:
         make_conninfo("", **dict.fromkeys(url.query.keys() - _DRIVER_OPTIONS, ""))
         url.get_dialect()().create_connect_args(url)
         float(str(url.query.get("connect_timeout", 0)))
+        int(str(url.query.get("prepare_threshold", 0)))
     except (ProgrammingError, exc.ArgumentError, ValueError):
         raise InvalidInput(
             "The database URL has an option that Postgres does not know, or one that is no "
@@ -183,23 +198,39 @@ def _check_postgres_url(url: URL) -> None:
         ) from None
 
 
-def _postgres(url: URL) -> Engine:
-    # The keepalives bound the wait on a server that vanished without closing its sockets.
-    options = {"connect_timeout": 5, "keepalives_idle": 10, "keepalives_interval": 5}
+def _postgres(url: URL, allow_standby: bool) -> Engine:
+    # These bound the wait on a server that vanished without closing its sockets.
+    defaults: dict[str, object] = {"connect_timeout": 5, "tcp_user_timeout": 15_000}
+    defaults |= {"keepalives_idle": 5, "keepalives_interval": 2, "keepalives_count": 5}
+    if "," in str(url.query.get("host")) and not allow_standby:
+        defaults["target_session_attrs"] = "read-write"  # of several hosts, take the primary
+    threshold = url.query.get("prepare_threshold")
+    options = {key: value for key, value in defaults.items() if key not in url.query} | {
+        "autocommit": True,  # `write` begins its transactions itself
+        "client_encoding": "utf8",
+        # A prepared statement belongs to a session, which a pooler hands to other clients.
+        "prepare_threshold": None if threshold is None else int(str(threshold)),
+    }
     engine = create_engine(
         url,
         pool_size=10,
         max_overflow=10,
         pool_use_lifo=True,
         hide_parameters=True,
-        connect_args={key: value for key, value in options.items() if key not in url.query},
+        connect_args=options,
     )
 
     @event.listens_for(engine, "connect")
-    def configure(connection: Any, _: object) -> None:
-        # A server that freezes or loses its network must not keep a study locked from the others.
-        connection.execute(f"SET idle_in_transaction_session_timeout = '{_STALLED_SECONDS}s'")
-        connection.commit()
+    def refuse_standby(connection: Any, _: object) -> None:
+        # Even its reads are of no use: it may not yet know of a study that was just created.
+        if not allow_standby and connection.execute("SELECT pg_is_in_recovery()").fetchone()[0]:
+            raise Unavailable(f"The database is a standby. {AWAITING_PRIMARY}")
+
+    @event.listens_for(engine, "handle_error")
+    def reconnect_if_read_only(context: ExceptionContext) -> None:
+        # New connections look the host up again, and so find the new primary.
+        if getattr(context.original_exception, "sqlstate", None) == READ_ONLY:
+            context.is_disconnect = True
 
     return engine
 

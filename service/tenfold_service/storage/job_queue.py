@@ -3,12 +3,13 @@
 from collections.abc import Container, Iterable
 from typing import Any
 
-from sqlalchemy import Connection
+from sqlalchemy import Connection, select
 
 from tenfold.jobs import UnitKey, UnitResult
 from tenfold_service.engine import CrossValidatedStudy
 from tenfold_service.engine.cross_validation.bundling import PendingUnit, bundle
 from tenfold_service.storage import jobs
+from tenfold_service.storage.database import DatabaseStarted
 
 _SPLIT_AFTER_LOSSES = 3
 _GIVE_UP_AFTER_LOSSES = 10
@@ -23,6 +24,7 @@ class JobQueue:
 
     def __init__(self, study_id: int) -> None:
         self._study_id = study_id
+        self._database_started: int | None = None
         self._keys: dict[str, list[UnitKey]] = {}
         self._losses: dict[str, int] = {}
         """For each job that awaits a worker: how often its lease has run out."""
@@ -93,7 +95,9 @@ class JobQueue:
         self._insert(connection, dumped, losses=0)
 
     def _insert(self, connection: Connection, bundles: list[list[Any]], losses: int) -> None:
-        new = {jobs.new_id(self._study_id): units for units in bundles}
+        if self._database_started is None:  # a study's copy does not outlive a restart
+            self._database_started = connection.execute(select(DatabaseStarted())).scalar_one()
+        new = {jobs.new_id(self._study_id, self._database_started): units for units in bundles}
         jobs.add(connection, self._study_id, new, losses)
         for job, units in new.items():
             self._keys[job], self._losses[job] = [UnitKey(*u["key"]) for u in units], losses

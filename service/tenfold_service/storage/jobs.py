@@ -48,9 +48,22 @@ _VERSIONS = select(studies.c.versions).where(studies.c.id == bindparam("study"))
 _HAS_RESULTS = select(exists().where(units.c.study_id == bindparam("study")))
 
 
-def new_id(study_id: int) -> str:
-    """A job's id, which names its study even after the job's row has gone."""
-    return f"{study_id}_{secrets.token_hex(10)}"
+def new_id(study_id: int, database_started: int) -> str:
+    """A job's id. Even once its row has gone, it names its study and the database's last start."""
+    return f"{study_id}_{_mark(database_started)}{secrets.token_hex(7)}"
+
+
+def _mark(database_started: int) -> str:
+    return f"{database_started % 16**6:06x}"
+
+
+def may_be_lost(connection: Connection, job: str, database_started: int) -> bool:
+    """Whether a job is unknown, and dates from before a failover or restart of the database.
+
+    Its trials may then have been lost too, and their numbers given to other configurations.
+    """
+    is_older = not job.partition("_")[2].startswith(_mark(database_started))
+    return bool(database_started) and is_older and offer(connection, job) is None
 
 
 def study_of(job: str) -> int:

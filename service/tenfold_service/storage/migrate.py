@@ -26,7 +26,17 @@ def migrate(database: Database) -> None:
             raise Conflict(
                 "This database holds another program's `studies` table. Give Tenfold its own."
             )
+        if current is None and not database.is_sqlite:
+            _require_utf8(connection)
         upgrade(connection)
+
+
+def _require_utf8(connection: Connection) -> None:
+    if (encoding := connection.scalar(text("SHOW server_encoding"))) != "UTF8":
+        raise InvalidInput(
+            f"The database's encoding is {encoding}, and Tenfold needs UTF8. Make one with: "
+            "CREATE DATABASE NAME ENCODING 'UTF8' LOCALE 'C' TEMPLATE template0"
+        )
 
 
 def _use_write_ahead_log(database: Database) -> None:

@@ -59,7 +59,7 @@ _ADVANCE = (
     update(studies)
     .where(studies.c.id == bindparam("study"), studies.c.name == bindparam("named"))
     .values(revision=studies.c.revision + 1)
-    .returning(studies.c.revision)
+    .returning(studies.c.revision, DatabaseStarted().label("database_started"))
 )
 
 
@@ -115,10 +115,9 @@ def head(connection: Connection, name: str, *, lock: bool) -> StudyHead:
     return StudyHead._make((*row[:5], Status(*row[5:])))
 
 
-def bump_revision(connection: Connection, study_id: int, name: str) -> int | None:
-    """Lock a study, if it exists, and give it a new revision."""
-    revision: int | None = connection.scalar(_ADVANCE, {"study": study_id, "named": name})
-    return revision
+def bump_revision(connection: Connection, study_id: int, name: str) -> AnyRow | None:
+    """Lock a study, if it exists, and give its new `revision`, with `database_started`."""
+    return connection.execute(_ADVANCE, {"study": study_id, "named": name}).first()
 
 
 def save(connection: Connection, study_id: int, columns: Mapping[str, Any]) -> None:

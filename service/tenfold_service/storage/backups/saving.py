@@ -25,7 +25,10 @@ def back_up(home: Path, url: str, path: Path, *, replace: bool = False) -> Manif
     """
     _require_file(parse_url(url))
     folder, root = BackupFolder(path), home / "files"
-    with closing(Database(url)) as database, rows.explaining_errors("No backup was made."):
+    with (
+        closing(Database(url, allow_standby=True)) as database,
+        rows.explaining_errors("No backup was made."),
+    ):
         with database.read() as connection:
             if current_revision(connection) is None:
                 raise _nothing_to_save(database.location())
