@@ -1,11 +1,25 @@
 """The interface of a sampler: what it is given, and what it gives back."""
 
 from dataclasses import dataclass
-from typing import Literal, Protocol
+from typing import Literal, NamedTuple, Protocol
 
 from tenfold.wire import Params
 
 ObservedState = Literal["pending", "complete", "pruned", "failed", "lost"]
+Curve = tuple[tuple[int, float], ...]
+"""(step, loss), by rising step."""
+
+
+class Criteria(NamedTuple):
+    """What trials are judged by: so many objectives, and a bound for each end of a constraint."""
+
+    objectives: int = 1
+    bounds: tuple[float, ...] = ()
+    """Upper bounds. A `min` is negated, and so is its metric."""
+
+
+PLAIN = Criteria()
+"""One objective, and no constraint."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -17,11 +31,17 @@ class Observation:
     state: ObservedState
     """`lost` is a trial given up because its workers vanished: it teaches nothing."""
     loss: float | None = None
-    """Set only if complete."""
-    curve: tuple[tuple[int, float], ...] = ()
-    """(step, loss), by rising step."""
+    """Set only if complete. It and `curve` are of the first objective."""
+    curve: Curve = ()
     seconds: float | None = None
     """What it takes to run in full, above 0. Set only where time is the budget."""
+    further: tuple[tuple[float | None, Curve], ...] = ()
+    """The loss and the curve of each further objective."""
+    bounded: tuple[float | None, ...] = ()
+    """For each of `Criteria.bounds`, its metric so far; None if that has not been reported."""
+    excess: float = 0.0
+    """By what share of their size those pass their bounds, in all. It is 0 if none does, and
+    infinite for a complete trial that lacks one."""
 
     @property
     def latest_loss(self) -> float:

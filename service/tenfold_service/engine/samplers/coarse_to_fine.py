@@ -112,13 +112,13 @@ class _Refinement:
         return sorted({value, *(round_off(scale.value(place), parameter) for place in places)})
 
 
-def _rank(trial: Observation) -> tuple[float, float, int]:
-    """Orders trials: complete ones by loss, then pruned ones by how far they got."""
+def _rank(trial: Observation) -> tuple[float, float, float, int]:
+    """Orders trials by how far they break constraints, then by how far they got, then by loss."""
     if trial.loss is not None:
-        return -math.inf, trial.loss, trial.number
+        return trial.excess, -math.inf, trial.loss, trial.number
     if trial.state == "pruned" and trial.curve:
-        return -trial.curve[-1][0], trial.curve[-1][1], trial.number
-    return math.inf, 0.0, trial.number
+        return trial.excess, -trial.curve[-1][0], trial.curve[-1][1], trial.number
+    return math.inf, math.inf, 0.0, trial.number
 
 
 class _Progress:

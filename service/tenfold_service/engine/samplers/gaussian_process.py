@@ -145,6 +145,10 @@ class Posterior:
         variance = self.kernel.variance(points) - np.einsum("ij,ij->i", explained, explained)
         return self._mean + covariance @ self._weights, np.maximum(variance, 1e-12)
 
+    def as_predicted(self, rows: Array) -> "Posterior":
+        """The process if these rows turn out as it predicts."""
+        return self.given(rows, self.predict(rows)[0]) if len(rows) else self
+
     def given(self, rows: Array, values: Array) -> "Posterior":
         """The process with further values."""
         return Posterior(

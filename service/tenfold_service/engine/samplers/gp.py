@@ -13,6 +13,7 @@ from scipy.spatial.distance import cdist
 from scipy.special import log_ndtr, ndtr
 
 from tenfold_service.engine.samplers.acquisition import (
+    Score,
     log_improvement,
     maximize_score,
     polished,
@@ -23,7 +24,7 @@ from tenfold_service.engine.samplers.gaussian_process import Posterior, fit_kern
 from tenfold_service.engine.samplers.history_arrays import HistoryArrays, TrialLosses, thinned
 from tenfold_service.engine.samplers.runtimes import RuntimeModel
 
-_MAX_TRIALS = 300
+MAX_TRIALS = 300
 """How many trials the process sees: the best 150, and the rest evenly by rank."""
 _MAX_FITTED = 128
 """To how many of those the kernel is fitted."""
@@ -46,6 +47,13 @@ _MARGIN = 0.035
 _WIDEST_MARGIN = 0.25
 
 
+def fit_process(arrays: HistoryArrays, rows: Array, values: Array, noises: Array) -> Posterior:
+    """A process through standardised values, with a kernel that is fitted to some of them."""
+    few = thinned(np.arange(len(rows)), _MAX_FITTED)
+    kernel = fit_kernel(arrays.embedding, rows[few], values[few], noises[few])
+    return Posterior(kernel, rows, values, noises)
+
+
 class GpSurrogate:
     """The `gp` sampler's model. It ranks rows by expected improvement on the best posterior mean.
 
@@ -65,23 +73,24 @@ class GpSurrogate:
 
     def __init__(self, arrays: HistoryArrays, results: TrialLosses, by_folds: bool) -> None:
         self._encoding = arrays.encoding
-        picked = results.sample(_MAX_TRIALS)
+        picked = results.sample(MAX_TRIALS)
         rows = arrays.rows[results.numbers[picked]]
         values, noises = warped(results.losses[picked], results.errors[picked])
-        few = thinned(np.arange(len(rows)), _MAX_FITTED)
-        kernel = fit_kernel(arrays.embedding, rows[few], values[few], noises[few])
-        self._losses = Posterior(kernel, rows, values, noises)
+        self._losses = fit_process(arrays, rows, values, noises)
         self._leaders = rows[np.argsort(self._losses.fitted, kind="stable")[:_LEADERS]]
         self._saving = 0.0 if by_folds else arrays.saving()
         self._polishes = not by_folds
         self._runtimes = RuntimeModel(arrays) if len(arrays.timed()[0]) else None
         self._margin = min(_MARGIN * self._saving / (1 - self._saving), _WIDEST_MARGIN)
-        self._bar = float(np.quantile(self._losses.fitted, _UNPRUNED_SHARE))
+        self._set_bar(self._losses.fitted)
         self._risk: Posterior | None = None
         self._systematic = 0.0
         """How far the parameters explain which trials fail, from 0 to 1."""
         if len(results.failed):
             self._learn_failures(arrays, results, float(np.median(values)))
+
+    def _set_bar(self, rivals: Array) -> None:
+        self._bar = float(np.quantile(rivals, _UNPRUNED_SHARE))
 
     def _learn_failures(self, arrays: HistoryArrays, results: TrialLosses, mediocre: float) -> None:
         """A second process tells failures that their neighbours share from accidents.
@@ -101,10 +110,8 @@ class GpSurrogate:
 
     def candidates(self, pending: Array, rng: np.random.Generator) -> Array:
         """Rows, most promising first. A pending trial is taken to score as predicted."""
-        losses, encoding = self._losses, self._encoding
-        if len(pending):
-            losses = losses.given(pending, losses.predict(pending)[0])
-        score = partial(self._score, losses)
+        losses, encoding = self._losses.as_predicted(pending), self._encoding
+        score = partial(self._score, losses, self._gain(losses, pending))
         rows, scores = maximize_score(encoding, score, self._leaders, rng)
         if not self._polishes:
             return rows
@@ -114,14 +121,22 @@ class GpSurrogate:
         rows, scores = np.vstack([better, rows]), np.append(score(better), scores)
         return rows[np.argsort(-scores, kind="stable")]
 
-    def _score(self, losses: Posterior, rows: Array) -> Array:
+    def _gain(self, losses: Posterior, pending: Array) -> Score:
+        """The log of what a row is expected to gain. `losses` has the pending rows already."""
+        return partial(self._improvement, losses, losses.fitted.min())
+
+    def _improvement(self, losses: Posterior, best: float, rows: Array) -> Array:
         mean, variance = losses.predict(rows)
-        noise, ranges = losses.kernel.noise, self._encoding.ranges
-        scores = log_improvement(mean, variance, losses.fitted.min() - self._margin)
+        noise = losses.kernel.noise
+        scores = log_improvement(mean, variance, best - self._margin)
         scores += np.log1p(-np.sqrt(noise / (noise + variance)))
         if self._saving:
             stopped = ndtr((mean - self._bar) / np.sqrt(noise + variance))
             scores -= _COST_POWER * np.log1p(-self._saving * stopped)
+        return scores
+
+    def _score(self, losses: Posterior, gain: Score, rows: Array) -> Array:
+        scores, ranges = gain(rows), self._encoding.ranges
         if self._runtimes:
             scores -= _RUNTIME_POWER * self._runtimes.log_seconds(rows)
         if self._risk:

@@ -50,6 +50,7 @@ class ModelBasedSampler:
         seed: tuple[int, int],
         choose: Callable[[int, int], SurrogateKind],
         quick: bool,
+        as_arrays: Callable[[Encoding], HistoryArrays] = HistoryArrays,
     ) -> None:
         self.quick = quick
         self._seed = seed
@@ -57,7 +58,7 @@ class ModelBasedSampler:
         self._encoding = Encoding(space)
         self._design = InitialDesign(self._encoding)
         self._draws = RandomDraws(space, seed)
-        self._arrays = IncrementalView(lambda: HistoryArrays(self._encoding))
+        self._arrays = IncrementalView(lambda: as_arrays(self._encoding))
         self._tried = IncrementalView(lambda: whole_space(space))
 
     def describe(self, history: History) -> str:
