@@ -3,7 +3,7 @@
 from datetime import datetime
 from typing import Annotated, Any, Literal
 
-from pydantic import AfterValidator, Field, model_validator
+from pydantic import AfterValidator, AwareDatetime, Field, model_validator
 
 from tenfold import limits
 from tenfold.wire import (
@@ -113,6 +113,8 @@ class Entry(_ValueOrError):
     """`fold` and `outer` are as they were suggested."""
     attempt: Positive | None = None
     """By default, the latest."""
+    created_at: AwareDatetime | None = None
+    """As it was suggested. With it, a report of a run that a failover has lost is set aside."""
     step: Count | None = None
     release: bool = False
     """Give the run back unfinished, to be handed out again at once."""

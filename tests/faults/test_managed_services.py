@@ -11,7 +11,7 @@ import pytest
 from tenfold import Client
 from tenfold_service.storage.backups.restoring import restore
 from tenfold_service.storage.backups.saving import back_up
-from tests.support.api import UNIT_SPACE, served
+from tests.support.api import TOKEN, UNIT_SPACE, served
 from tests.support.cluster import gated_study, small_table
 from tests.support.failover import PostgresPair, RedisPair
 from tests.support.servers import NotInstalled, PgBouncer, wait_for
@@ -98,7 +98,7 @@ def test_a_study_outlives_failovers_of_postgres_and_redis(running, make_cluster,
     gate.open()
     wait_for(lambda: "Waiting for Redis" in worker.output, "the worker to meet the replica")
     wait_for(lambda: readiness(server) == 503, "the server to meet the replica")
-    # NOTICE
+    assert "Redis" in cluster.study(study)["notice"]
     redis.move_address()
 
     assert cluster.finish(study) == undisturbed
@@ -186,11 +186,17 @@ class TestAfterLostCommits:
         postgres.wait_for_standby()
         postgres.standby.stop()
         run(ahead, -100.0)
+        client = running(Client, ahead.url, TOKEN)
+        lost = [client.get_study(name).ask() for _ in range(3)]
         self.fail_over(postgres, ahead, other)
         # The other server takes the study past the revision of the first one's copy.
         for value in (4.0, 3.0):
             run(other, value)
         run(ahead, 6.0)
+        # Two of their numbers are now other trials', and the third is no trial's.
+        for trial in lost:
+            trial.tell(-200.0)
+            assert (trial.state, trial.superseded) == ("pruned", True)
 
         assert [trial["value"] for trial in ahead.trials(name)] == [5.0, 4.0, 3.0, 6.0]
         assert (ahead.study(name)["best_trial"], ahead.study(name)["best_value"]) == (2, 3.0)

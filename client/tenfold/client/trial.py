@@ -277,9 +277,9 @@ class Trial(SuggestCalls):
     def _naming(self) -> Entry:
         """The fields of an entry that name this attempt of this run."""
         run = {"trial": self.number, "attempt": self.attempt}
-        return run | {
-            k: v for k, v in [("fold", self.fold), ("outer", self.outer)] if v is not None
-        }
+        created_at = self._given.created_at and self._given.created_at.isoformat()
+        given = {"fold": self.fold, "outer": self.outer, "created_at": created_at}
+        return run | {name: value for name, value in given.items() if value is not None}
 
     def _send(self, entry: Entry) -> Decision:
         return decision_of(send_entries(self._study._transport, self._path, [(self, entry)])[0])

@@ -32,7 +32,12 @@ _CHANGES_STUDY: dict[str, Any] = {
 
 
 def _study(request: Request, name: str, status: int = 200) -> Response:
-    return reply(history.get_study(service_of(request).database, name), status)
+    service = service_of(request)
+    study = history.get_study(service.database, name)
+    if study.plan and study.state == "running" and service.redis and service.redis.trouble:
+        waiting = "The server cannot use Redis, so no new job starts. Its log has the cause."
+        study.notice = f"{waiting} {study.notice or ''}".rstrip()
+    return reply(study, status)
 
 
 @router.post(

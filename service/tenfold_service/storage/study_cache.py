@@ -13,7 +13,7 @@ from sqlalchemy import Connection
 from tenfold.errors import TenfoldError
 from tenfold.plan import Plan
 from tenfold.spec import StudySpec
-from tenfold_service.engine import make_study
+from tenfold_service.engine import AskTellStudy, make_study
 from tenfold_service.storage import studies
 from tenfold_service.storage.database import Database
 from tenfold_service.storage.stored_study import StoredStudy
@@ -115,7 +115,9 @@ class StudyCache:
                     if study and head.revision - study.revision <= most_behind:
                         yield _caught_up(slot, study, connection, head), connection
                         return
-            self._up_to_date(slot, name)
+            if isinstance(engine := self._up_to_date(slot, name).engine, AskTellStudy):
+                for search in engine.searches:
+                    search.index_history()
             most_behind = math.inf  # or busy servers could keep this one out for ever
 
     def _up_to_date(self, slot: _Slot, name: str) -> StoredStudy:

@@ -73,6 +73,11 @@ class StepPruning:
         self._spec = spec
         self._table = IncrementalView(lambda: RungTable(self.rungs))
 
+    def index(self, history: History) -> None:
+        """Take in the history now, rather than at the next decision."""
+        if self.rungs.steps:
+            self._table.of(history)
+
     def decide(self, history: History, number: int, step: int, after: int) -> str | None:
         """Why a trial should stop, if it has passed a rung between the steps `after` and `step`."""
         rung = self.rungs.last_reached(step)

@@ -13,6 +13,10 @@ from tenfold_service.engine.ask_tell.leases import own_run
 from tenfold_service.engine.ask_tell.search import AskTellSearch
 from tenfold_service.engine.records import Log, Run, StepValue, Trial
 
+_LOST = "The database has no record of this run, as after a failover. Nothing was stored."
+_SAME_MOMENT_SECONDS = 0.001
+"""A client may keep a time to the millisecond only, as JavaScript does."""
+
 
 class Reported(NamedTuple):
     """An entry, with the copies of the trial and the run that it has been applied to."""
@@ -42,13 +46,36 @@ class ReportEffects:
         self.steps: dict[tuple[int, int, int | None, int, int], StepValue] = {}
         self.logs: list[Log] = []
         self.entries: list[Reported] = []
+        self.lost: dict[int, Verdict] = {}
+        """By position in the batch: the replies to entries whose runs the database has lost."""
         for index, entry in enumerate(batch.results):
+            if self._is_lost(entry):
+                self.lost[index] = Verdict(
+                    trial=entry.trial, state="pruned", reason=_LOST, superseded=True
+                )
+                continue
             try:
                 self._apply(entry)
             except TenfoldError as error:
                 raise type(error)(
                     f"results.{index} (trial {entry.trial}): {error} Nothing was stored."
                 ) from None
+
+    def _is_lost(self, entry: Entry) -> bool:
+        """Whether it names a run that was handed out and is not stored.
+
+        After a failover or a restore, another configuration may have taken the trial's number.
+        """
+        index = 0 if entry.outer is None else entry.outer + 1
+        if entry.created_at is None or index >= len(self._searches):
+            return False
+        if entry.trial >= len(known := self._searches[index].trials):
+            return True
+        trial = known[entry.trial]
+        if abs(trial.created_at - entry.created_at.timestamp()) > _SAME_MOMENT_SECONDS:
+            return True
+        run = trial if entry.fold is None else trial.run(entry.fold)
+        return run is None or (entry.attempt or 0) > run.attempt
 
     def _apply(self, entry: Entry) -> None:
         trial = self._trial(entry)

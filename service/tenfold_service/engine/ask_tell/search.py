@@ -167,6 +167,10 @@ class AskTellSearch(FoldSearch):
                 run.prune(now, trial.reason or "", abandoned=True)
         self.save(trial)
 
+    def index_history(self) -> None:
+        """Do now what the next request would do with newly loaded trials, under a lock."""
+        self._steps.index(self.history())
+
     def judge_steps(self, trial: Trial, run: Run, after: int, now: float) -> None:
         """Stop a trial if its run has passed a rung since step `after`, and is behind there.
 

@@ -147,6 +147,8 @@ class AskTellStudy(Study[AskTellSearch]):
             if told_now and (entry.step is not None or entry.pruned):
                 run.stopped = [*(run.stopped or ()), attempt]
                 self.searches[trial.search].save(trial)
+        for index, verdict in effects.lost.items():
+            verdicts.insert(index, verdict)
         self.advance()
         return Verdicts(results=verdicts)
 
