@@ -7,12 +7,13 @@ from pydantic import JsonValue
 
 
 def score_text(score: float, beside: float = 0.0) -> str:
-    """A score to four decimals, or in scientific notation if it is very small or large.
+    """A score to four decimals, six below 0.01, or in scientific notation if tiny or huge.
 
     A difference or deviation is shown in the notation of the score that it stands `beside`.
     """
     size = max(abs(score), abs(beside))
-    return f"{score:.4f}" if size == 0 or 1e-3 <= size < 1e7 else f"{score:.3e}"
+    decimals = 6 if 0 < size < 1e-2 else 4
+    return f"{score:.{decimals}f}" if size == 0 or 1e-3 <= size < 1e7 else f"{score:.3e}"
 
 
 def value_text(value: JsonValue) -> str:

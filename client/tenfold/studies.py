@@ -64,6 +64,8 @@ class StudyInfo(StudySummary):
     spec: StudySpec
     plan: Plan | None
     """For a cross-validated study: what its defaults came to, and the data checks' findings."""
+    max_trials: int | None = None
+    """The most trials that a search may have, by `budget.trials` or by default; None if any."""
     versions: dict[str, str]
     """The library versions of its first worker."""
     notice: str | None
@@ -77,6 +79,8 @@ class StudyPage(Reply):
 
     studies: list[StudySummary]
     next_page_token: str | None
+    total: int | None = None
+    """How many studies all the pages hold."""
 
 
 class StudyChange(Request):

@@ -39,6 +39,7 @@ def create_app(service: Service, add_pages: Callable[[FastAPI], None]) -> FastAP
         title="Tenfold",
         summary="Hyperparameter tuning and model selection that knows what a fold is.",
         version=version("tenfold"),
+        docs_url=None,  # the dashboard serves /docs, with the files that this mounts
         redoc_url=None,
         lifespan=_lifespan,
         separate_input_output_schemas=False,

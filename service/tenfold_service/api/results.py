@@ -85,4 +85,5 @@ def download_model(
     """The fitted pipeline, saved with skops; by default the chosen one. ETag is its SHA-256."""
     path = models.model_file(service_of(request), name, trial)
     headers = {"ETag": f'"{path.name}"'}
-    return FileResponse(path, headers=headers, media_type=BINARY, filename=f"{name}.skops")
+    stem = name if trial in (None, SELECTION) else f"{name}-trial-{trial}"
+    return FileResponse(path, headers=headers, media_type=BINARY, filename=f"{stem}.skops")

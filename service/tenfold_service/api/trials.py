@@ -15,6 +15,7 @@ from tenfold.trials import (
     SuggestRequest,
     TrialDetail,
     TrialPage,
+    TrialState,
     Verdicts,
 )
 from tenfold_service.api import examples
@@ -133,14 +134,17 @@ def export_trials(
     name: StudyName,
     format: Literal["csv", "parquet"] = "csv",
     search: SearchNumber = 0,
+    state: Annotated[list[TrialState] | None, Query(description="By default, all.")] = None,
 ) -> Response:
-    """All trials as one table. In CSV, text that would be a formula has a leading apostrophe."""
+    """The trials as one table. In CSV, text that would be a formula has a leading apostrophe."""
     from tenfold_service.queries import export  # pyarrow is slow to import
 
     write, media_type = (export.to_csv, _CSV) if format == "csv" else (export.to_parquet, _PARQUET)
-    trials = export.all_trials(service_of(request).database, name, search)
+    states = sorted(set(state or ()))
+    trials = export.all_trials(service_of(request).database, name, search, states)
     if redactor := redactor_for(request):
         trials = [redactor.redact(trial) for trial in trials]
     body = write(trials)
-    headers = {"Content-Disposition": f'attachment; filename="{name}.{format}"'}
+    stem = "-".join([name, *([f"outer-fold-{search - 1}"] if search else []), *states])
+    headers = {"Content-Disposition": f'attachment; filename="{stem}.{format}"'}
     return Response(body, headers=headers, media_type=media_type)

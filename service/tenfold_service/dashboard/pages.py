@@ -6,11 +6,13 @@ from fastapi import Path, Request, Response
 from pydantic import BaseModel
 
 from tenfold import limits
-from tenfold_service.api.access import MEMBER, READ
+from tenfold_service.api import cookies
+from tenfold_service.api.access import MEMBER, PUBLIC, READ
 from tenfold_service.api.routing import caller_of, redactor_for, service_of
 from tenfold_service.api.trials import SearchNumber
 from tenfold_service.dashboard.rendering import page, page_router
 from tenfold_service.queries import history
+from tenfold_service.queries.study_filters import filter_choices
 
 router = page_router()
 
@@ -26,8 +28,9 @@ def _scripted(request: Request, script: str, title: str, **data: BaseModel) -> R
 @router.get("/", openapi_extra=READ)
 def studies_page(request: Request) -> Response:
     """The list of studies."""
-    newest = history.list_studies(service_of(request).database, history.StudyQuery())
-    return _scripted(request, "studies", "Studies", newest=newest)
+    database = service_of(request).database
+    newest = history.list_studies(database, history.StudyQuery())
+    return _scripted(request, "studies", "Studies", newest=newest, choices=filter_choices(database))
 
 
 @router.get("/studies/{name}", openapi_extra=READ)
@@ -67,3 +70,10 @@ def workers_page(request: Request) -> Response:
 def new_study_page(request: Request) -> Response:
     """The form that starts a study from a table."""
     return _scripted(request, "new-study", "New study")
+
+
+@router.get("/docs", openapi_extra=PUBLIC)
+def api_docs_page(request: Request) -> Response:
+    """The API's documentation, whose requests carry the session's CSRF token."""
+    session = request.cookies.get(cookies.SESSION)
+    return page(request, "api_docs.html", proof=session and cookies.csrf_token(session))

@@ -19,7 +19,7 @@ router = page_router()
 
 _FORM_BYTES = 16 * 2**10
 # Browsers take a backslash for a slash, and skip tabs and line breaks, so those are left out.
-_OWN_PATH = re.compile(r"/(?!/)[\w./?=&%+~-]*", re.ASCII)
+_OWN_PATH = re.compile(r"/(?!/)[\w./?=&%+~*-]*", re.ASCII)
 
 
 def sign_in_link(service: Service, url: str) -> str:

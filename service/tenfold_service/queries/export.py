@@ -9,7 +9,7 @@ import pyarrow.parquet as pq
 
 from tenfold import limits
 from tenfold.spreadsheet import escape_formula
-from tenfold.trials import TrialInfo
+from tenfold.trials import TrialInfo, TrialState
 from tenfold.wire import canonical
 from tenfold_service.queries.history import TrialQuery, list_trials
 from tenfold_service.storage.database import Database
@@ -51,10 +51,12 @@ def to_parquet(trials: list[TrialInfo]) -> bytes:
     return file.getvalue()
 
 
-def all_trials(database: Database, name: str, search: int) -> list[TrialInfo]:
-    """Every trial of one search, by number."""
+def all_trials(
+    database: Database, name: str, search: int, states: list[TrialState]
+) -> list[TrialInfo]:
+    """Every trial of one search, by number; if any `states` are given, only those in them."""
     trials: list[TrialInfo] = []
-    query = TrialQuery(search=search, page_size=limits.PAGE)
+    query = TrialQuery(search=search, state=states, page_size=limits.PAGE)
     while True:
         page = list_trials(database, name, query)
         trials += page.trials
@@ -74,6 +76,8 @@ def _columns(trials: list[TrialInfo]) -> dict[str, list[Any]]:
             columns |= {f"{group}.{k}": [row.get(k, _MISSING) for row in rows] for k in keys}
     if any(trial.fold_scores for trial in trials):
         columns["fold_scores"] = [trial.fold_scores for trial in trials]
+    if any(trial.search for trial in trials):
+        columns["outer_fold"] = [trial.search - 1 for trial in trials]
     return columns
 
 

@@ -1,23 +1,27 @@
 """Reading studies and trials, straight from SQL."""
 
+import math
 import time
 from collections import defaultdict
 from collections.abc import Sequence
 from typing import Annotated, Any, Literal
 
 from pydantic import Field
-from sqlalchemy import Connection, Select, Table, or_, select
+from sqlalchemy import Connection, Select, Table, func, select
 from sqlalchemy.sql.elements import ColumnElement
 
 from tenfold import limits
 from tenfold.errors import NotFound
 from tenfold.plan import Plan
+from tenfold.spec import StudySpec
 from tenfold.studies import StudyInfo, StudyKind, StudyPage, StudyState
 from tenfold.trials import TrialDetail, TrialInfo, TrialPage, TrialState
 from tenfold.wire import Count, Label, Number
 from tenfold_ml.compatibility import required_modules
+from tenfold_service.engine.defaults import trial_budget
 from tenfold_service.engine.records import Trial
 from tenfold_service.queries.pages import PageQuery, page_of
+from tenfold_service.queries.text_search import has_words
 from tenfold_service.queries.views import study_summary, trial_detail, trial_info
 from tenfold_service.storage import jobs, schema, studies, trials
 from tenfold_service.storage.database import Database
@@ -34,7 +38,7 @@ class StudyQuery(PageQuery):
     kind: StudyKind | None = None
     owner: Label | None = None
     search: Label | None = None
-    """Text to find in the name or description, in any letter case."""
+    """Words to find in the name or description, whatever their letter case and accents."""
     order_by: Literal[
         "created_at",
         "-created_at",
@@ -89,8 +93,10 @@ def get_study(database: Database, name: str) -> StudyInfo:
         if plan and (row.state == "running" or row.refits):
             alive = jobs.alive(connection, time.time())
             notice, blocked = worker_notice(name, required_modules(plan), row.versions, alive)
-    full = {"spec": row.spec, "plan": plan, "versions": row.versions or {}}
+    spec = StudySpec.model_validate(row.spec)
+    full: dict[str, Any] = {"spec": spec, "plan": plan, "versions": row.versions or {}}
     full |= {"notice": notice, "blocked_by_versions": blocked}
+    full["max_trials"] = None if (most := trial_budget(spec)) == math.inf else most
     return StudyInfo.model_validate(dict(study_summary(row)) | full)
 
 
@@ -110,12 +116,15 @@ def list_studies(database: Database, query: StudyQuery) -> StudyPage:
         rows = rows.where(table.c.dataset_id.is_(None) == (query.kind == "ask_tell"))
     if query.owner:
         rows = rows.where(table.c.owner == query.owner)
-    if text := query.search:
-        columns = table.c.name, table.c.description
-        rows = rows.where(or_(*(column.icontains(text, autoescape=True) for column in columns)))
+    if query.search:
+        rows = rows.where(has_words(query.search, table.c.name, table.c.description))
+    column, descending = _order(table, query.order_by)
+    if column is table.c.name or column is table.c.owner:
+        rows = rows.add_columns(column := func.lower(column).label("sort_key"))
     with database.read() as connection:
-        page, token = page_of(connection, rows, table.c.id, query, _order(table, query.order_by))
-    return StudyPage(studies=[study_summary(row) for row in page], next_page_token=token)
+        page, token = page_of(connection, rows, table.c.id, query, (column, descending))
+        total = connection.scalar(rows.with_only_columns(func.count(table.c.id)))
+    return StudyPage(studies=list(map(study_summary, page)), next_page_token=token, total=total)
 
 
 def list_trials(database: Database, name: str, query: TrialQuery) -> TrialPage:

@@ -1,9 +1,10 @@
 // A classifier's ROC, precision-recall and calibration plots.
 
-import { plural, valueText } from "../core/format.js";
+import { plural } from "../core/format.js";
 import { card } from "../parts/basics.js";
 import { chart } from "../plot/chart.js";
-import { color, lines, escaped, series, titled } from "../plot/style.js";
+import { valueTexts } from "../plot/dimension.js";
+import { color, escapedApart, lines, series, titled } from "../plot/style.js";
 
 const UNIT = { range: [-0.02, 1.02] };
 
@@ -11,10 +12,14 @@ export function classCharts(found) {
   if (!found.curves.length) {
     return found.captions.curves && card({ title: "ROC curve", about: found.captions.curves });
   }
-  const name = (curves) => escaped(valueText(found.classes[curves.position].label), 20);
+  const labels = valueTexts(found.curves.map(({ position }) => found.classes[position].label));
+  const name = (curves) => escapedApart(labels, 20)[found.curves.indexOf(curves)];
   const plot = (title, about, traces, x, y) => {
     const axes = { xaxis: { title: titled(x), ...UNIT }, yaxis: { title: titled(y), ...UNIT } };
-    const figure = () => ({ data: traces(found.curves, name), layout: { ...axes, showlegend: true } });
+    const figure = () => ({
+      data: traces(found.curves, name),
+      layout: { ...axes, showlegend: true },
+    });
     const inputs = [JSON.stringify(found.curves)];
     return card({ title, about }, chart({ key: title, label: title, inputs, figure }));
   };
@@ -32,7 +37,15 @@ const evenly = (values) => values.map((_, at) => at / (values.length - 1));
 
 function guide(y, shade = color("faint")) {
   const line = { color: shade, dash: "dash", width: 1 };
-  return { type: "scatter", mode: "lines", x: [0, 1], y, line, showlegend: false, hoverinfo: "skip" };
+  return {
+    type: "scatter",
+    mode: "lines",
+    x: [0, 1],
+    y,
+    line,
+    showlegend: false,
+    hoverinfo: "skip",
+  };
 }
 
 function curve(name, y, index) {

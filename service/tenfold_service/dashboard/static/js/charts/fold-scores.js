@@ -2,7 +2,7 @@
 
 import { score, settingsText } from "../core/format.js";
 import { extent, quantile, range } from "../core/numbers.js";
-import { card, picker } from "../parts/basics.js";
+import { card, viewChoice, viewPicker } from "../parts/basics.js";
 import { chart } from "../plot/chart.js";
 import { labelled } from "../plot/dimension.js";
 import { heat, lines } from "../plot/style.js";
@@ -28,11 +28,8 @@ export function foldScores(page) {
     `The ${rows.length} that got furthest, the best on top. Brighter is better` +
     (rows.some((t) => t.fold_scores.length < folds) ? "; a gap is a fold that was not run" : "") +
     (folds > MAX_FOLDS ? `. These are the first ${MAX_FOLDS} folds.` : ".");
-  const coloring = page.choice(
-    "coloring",
-    COLORINGS.map(([name]) => name),
-  );
-  const tools = picker("Colour", COLORINGS, coloring, (c) => page.choices.set("coloring", c));
+  const coloring = viewChoice("colour", COLORINGS);
+  const tools = viewPicker("Colour", "colour", COLORINGS);
   return card(
     { title: "Candidates × folds", about, tools },
     chart({
@@ -77,13 +74,12 @@ function figure(rows, folds, metric, coloring) {
     ),
   };
   const still = { showgrid: false, showline: false, fixedrange: true };
-  const names = labelled(range(rows.length), (index) => name(rows[index]));
+  const names = labelled(range(rows.length), rows.map(name));
   return {
     data: [trace],
     layout: {
       xaxis: { ...countAxis("fold", folds / 2), ...still },
       yaxis: { ...names, autorange: "reversed", ...still },
-      margin: { l: 12, r: 12, t: 8, b: 12 },
     },
   };
 }

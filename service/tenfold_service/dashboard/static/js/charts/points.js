@@ -1,6 +1,6 @@
 // Trials as the points of a chart.
 
-import { score, valueText } from "../core/format.js";
+import { causeOf, score, scoreFormat, valueText } from "../core/format.js";
 import { extent } from "../core/numbers.js";
 import { numberAxis } from "../plot/dimension.js";
 import { color, lines, titled } from "../plot/style.js";
@@ -10,18 +10,21 @@ const MAX_HOVERED_PARAMETERS = 10;
 /** A trial's value or, if it has none, the last one that it reported. */
 export const lastValue = (trial) => trial.value ?? trial.partial_value;
 
-export function hoverText(trial) {
+/** `scoreText` formats its value. */
+export function hoverText(trial, scoreText = score) {
   const step = trial.value === null && trial.step !== null ? ` at step ${trial.step}` : "";
-  const value = lastValue(trial) === null ? "" : `: ${score(lastValue(trial))}${step}`;
+  const value = lastValue(trial) === null ? "" : `: ${scoreText(lastValue(trial))}${step}`;
   const params = Object.entries(trial.params).slice(0, MAX_HOVERED_PARAMETERS);
   return lines([
     `Trial ${trial.number}, ${trial.state}${value}`,
+    trial.error ? causeOf(trial.error) : "",
     ...params.map(([name, setting]) => `${name} = ${valueText(setting)}`),
   ]);
 }
 
 /** A trace of markers. `name` must be escaped already. */
 export function points(name, trials, x, marker, y = lastValue) {
+  const scoreText = scoreFormat(trials.map(lastValue));
   return {
     type: "scatter",
     mode: "markers",
@@ -29,7 +32,7 @@ export function points(name, trials, x, marker, y = lastValue) {
     x: trials.map(x),
     y: trials.map(y),
     customdata: trials.map((trial) => trial.number),
-    hovertext: trials.map(hoverText),
+    hovertext: trials.map((trial) => hoverText(trial, scoreText)),
     hoverinfo: "text",
     marker: { size: trials.length > 200 ? 5 : 9, opacity: 0.85, ...marker },
   };
@@ -37,7 +40,8 @@ export function points(name, trials, x, marker, y = lastValue) {
 
 /** Trials that stopped early or are still running, hollow since their values are not final. */
 export function partialPoints(trials, x) {
-  const partial = trials.filter((t) => t.value === null && t.partial_value !== null);
+  const isPartial = (t) => t.state !== "failed" && t.value === null && t.partial_value !== null;
+  const partial = trials.filter(isPartial);
   const marker = {
     symbol: "circle-open",
     color: color("faint"),
@@ -45,6 +49,17 @@ export function partialPoints(trials, x) {
   };
   return points("Partial", partial, x, marker);
 }
+
+/** Failures have no value, so they lie along the foot of a chart, whose layout needs FOOT_AXIS. */
+export function failedPoints(trials, x) {
+  const failed = trials.filter((trial) => trial.state === "failed");
+  const cross = { symbol: "x-thin-open", color: color("bad"), line: { width: 2 } };
+  return { ...points("Failed", failed, x, cross, () => 0.03), yaxis: "y2" };
+}
+
+export const FOOT_AXIS = {
+  yaxis2: { overlaying: "y", range: [0, 1], visible: false, fixedrange: true },
+};
 
 export function valueAxis({ scale, valueName, trials }) {
   const values = trials.map(lastValue).filter((value) => value !== null);

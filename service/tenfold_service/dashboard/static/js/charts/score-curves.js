@@ -4,7 +4,7 @@ import { capitalized, percent, score, valueText } from "../core/format.js";
 import { extent, range } from "../core/numbers.js";
 import { card } from "../parts/basics.js";
 import { chart } from "../plot/chart.js";
-import { labelled, numberAxis } from "../plot/dimension.js";
+import { labelled, numberAxis, valueTexts } from "../plot/dimension.js";
 import { color, lines, titled } from "../plot/style.js";
 
 export function scoreCurves({ result }) {
@@ -30,7 +30,7 @@ function axisOf({ kind, parameter, points, log }) {
     return [values, { title, ...numberAxis(log, extent(values)) }];
   }
   const places = range(values.length);
-  return [places, { title, ...labelled(places, (place) => valueText(values[place])) }];
+  return [places, { title, ...labelled(places, valueTexts(values)) }];
 }
 
 function figure(curve, metric) {
@@ -98,6 +98,7 @@ function sides({ points, simpler }, x, xaxis) {
   return {
     shapes: points.flatMap((point, i) => (point.side ? [shade(point, i)] : [])),
     annotations,
+    margin: { l: 12, r: 12, t: 28, b: 12 },
     legend: { orientation: "h", x: 0, y: annotations.length ? 1.1 : 1.02, yanchor: "bottom" },
     showlegend: true,
   };

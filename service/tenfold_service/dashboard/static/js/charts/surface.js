@@ -1,8 +1,9 @@
 // The value over two parameters: a heat map if both take few values, and otherwise contours.
 
-import { score, shortened } from "../core/format.js";
+import { exactText, scoreFormat } from "../core/format.js";
+import { shortenedApart } from "../core/labels.js";
 import { extent, quantile, range, thinned } from "../core/numbers.js";
-import { blank, card, picker } from "../parts/basics.js";
+import { blank, card, viewChoice, viewPicker } from "../parts/basics.js";
 import { chart } from "../plot/chart.js";
 import { labelled } from "../plot/dimension.js";
 import { color, heat, lines, titled } from "../plot/style.js";
@@ -13,16 +14,13 @@ const MAX_CELLS_A_SIDE = 25;
 const RESOLUTION = 30;
 
 export function surface(context) {
-  const { page, dimensions, feed, valueName } = context;
+  const { dimensions, feed, valueName } = context;
   if (dimensions.length < 2) return null;
   const menu = (label, offered) => {
-    const name = page.choice(
-      label,
-      offered.map((dimension) => dimension.name),
-    );
-    const options = offered.map((dimension) => [dimension.name, shortened(dimension.name, 30)]);
-    const control = picker(label, options, name, (chosen) => page.choices.set(label, chosen));
-    return [offered.find((dimension) => dimension.name === name), control];
+    const names = offered.map((dimension) => dimension.name);
+    const options = shortenedApart(names, 30).map((text, at) => [names[at], text]);
+    const key = label.toLowerCase();
+    return [offered[names.indexOf(viewChoice(key, options))], viewPicker(label, key, options)];
   };
   const [x, xMenu] = menu("Across", dimensions);
   const [y, yMenu] = menu(
@@ -71,37 +69,36 @@ function grid({ feed, valueName }, ranked, x, y, width) {
   const cells = up.map(() => across.map(() => null));
   for (const t of ranked) cells[up.indexOf(y.place(t))][across.indexOf(x.place(t))] ??= t;
   const each = (of) => cells.map((row) => row.map((trial) => trial && of(trial)));
-  const setting = (axis, trial) => `${axis.name} = ${axis.textAt(axis.place(trial))}`;
+  const setting = (axis, trial) => `${axis.name} = ${exactText(axis.valueIn(trial))}`;
+  const scoreText = scoreFormat(cells.flat().map((trial) => trial?.value));
   const trace = {
     type: "heatmap",
     z: each((trial) => trial.value),
     customdata: each((trial) => trial.number),
     hovertext: each((t) =>
-      lines([`Trial ${t.number}: ${score(t.value)}`, setting(x, t), setting(y, t)]),
+      lines([`Trial ${t.number}: ${scoreText(t.value)}`, setting(x, t), setting(y, t)]),
     ),
     hoverinfo: "text",
     hoverongaps: false,
     xgap: 2,
     ygap: 2,
-    ...(width / across.length > 75 && up.length <= 12 && { texttemplate: "%{z:.4g}" }),
+    text: cells.map((row) => row.map((trial) => (trial ? scoreText(trial.value) : ""))),
+    ...(width / across.length > 75 && up.length <= 12 && { texttemplate: "%{text}" }),
     ...heat(feed.maximizes, valueName),
     ...colorRange(
       ranked.map((trial) => trial.value),
       feed.maximizes,
     ),
   };
-  const axis = (dimension, places) => ({
-    title: titled(dimension.name),
-    ...labelled(thinned(range(places.length), MAX_CELLS_A_SIDE), (index) =>
-      dimension.textAt(places[index]),
-    ),
-    showgrid: false,
-    showline: false,
-  });
+  const axis = (dimension, places) => {
+    const shown = thinned(range(places.length), MAX_CELLS_A_SIDE);
+    const ticks = labelled(shown, dimension.textsAt(shown.map((index) => places[index])));
+    return { title: titled(dimension.name), ...ticks, showgrid: false, showline: false };
+  };
   return { data: [trace], layout: { xaxis: axis(x, across), yaxis: axis(y, up) } };
 }
 
-function contours({ feed, valueName }, ranked, x, y) {
+function contours({ best, feed, valueName }, ranked, x, y) {
   const known = ranked.map((t) => [x.shareOf(x.place(t)), y.shareOf(y.place(t)), t.value]);
   // The field ends where the trials do: beyond them, it would be a guess.
   const [xs, ys] = [0, 1].map((axis) => {
@@ -131,8 +128,9 @@ function contours({ feed, valueName }, ranked, x, y) {
     );
   const star = { symbol: "star", size: 15, opacity: 1, color: color("series-1") };
   const dots = ranked.length > 200 ? { size: 3, opacity: 0.5, line: { width: 0 } } : { size: 6 };
+  const [starred, others] = [ranked.filter((t) => t === best), ranked.filter((t) => t !== best)];
   return {
-    data: [field, at("Trials", ranked.slice(1), dots), at("Best", ranked.slice(0, 1), star)],
+    data: [field, at("Trials", others, dots), at("Best", starred, star)],
     layout: {
       xaxis: { ...x.axis(), showgrid: false },
       yaxis: { ...y.axis(), showgrid: false },

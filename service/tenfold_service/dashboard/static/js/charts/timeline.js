@@ -1,4 +1,4 @@
-import { offline } from "../core/api.js";
+import { serverTime } from "../core/api.js";
 import { capitalized, duration } from "../core/format.js";
 import { extent } from "../core/numbers.js";
 import { card } from "../parts/basics.js";
@@ -30,7 +30,7 @@ export function timeline({ trials, feed, chartOf }) {
 }
 
 function figure(trials, total) {
-  const now = offline ? Date.parse(offline.at) : Date.now();
+  const now = serverTime();
   const start = (trial) => Date.parse(trial.started_at) / 1000;
   const end = (t) => Math.max(start(t), (t.finished_at ? Date.parse(t.finished_at) : now) / 1000);
   const [first, last] = extent(trials.flatMap((trial) => [start(trial), end(trial)]));

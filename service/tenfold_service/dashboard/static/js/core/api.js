@@ -7,6 +7,10 @@ export const offline = pageData.saved;
 
 const csrfToken = document.querySelector('meta[name="csrf-token"]')?.content;
 const READ_TIMEOUT_MS = 60_000;
+let serverAheadMs = 0;
+
+/** The time by the server's clock, in milliseconds. The browser's own clock may be wrong. */
+export const serverTime = () => (offline ? Date.parse(offline.at) : Date.now() + serverAheadMs);
 
 /** A refusal by the server or, with status 0, no answer from it. */
 export class ApiError extends Error {
@@ -30,10 +34,11 @@ export const studyPath = (name) => `/studies/${encodeURIComponent(name)}`;
 
 export async function get(path, query) {
   if (offline) return offline.replies[address(path, query)];
-  return request(address(path, query), { signal: AbortSignal.timeout(READ_TIMEOUT_MS) });
+  const signal = AbortSignal.timeout(READ_TIMEOUT_MS);
+  return (await request(address(path, query), { signal })).reply;
 }
 
-/** A write. `body` is a file, or anything that JSON can hold. */
+/** A write, which gives its `status` and `reply`. `body` is a file, or what JSON can hold. */
 export function send(method, path, body, headers = {}) {
   return request(path, {
     method,
@@ -50,7 +55,8 @@ async function request(path, options) {
   } catch {
     throw new ApiError(0, "The server cannot be reached.");
   }
-  if (response.ok) return text ? JSON.parse(text) : null;
+  serverAheadMs = Date.parse(response.headers.get("date")) - Date.now() || 0;
+  if (response.ok) return { status: response.status, reply: text ? JSON.parse(text) : null };
   if (response.status === 401) {
     location.assign(address("/sign-in", { to: location.pathname + location.search }));
   }

@@ -1,6 +1,8 @@
 // A page is a function from its state to a tree of `h` nodes. Drawing it again patches the
 // elements in place, which keeps focus, selection and scroll. A string only ever becomes text.
 
+import { restoreScroll } from "./scroll.js";
+
 const SVG = "http://www.w3.org/2000/svg";
 const LIVE_PROPERTIES = new Set(["value", "checked"]);
 const drawn = new WeakMap();
@@ -29,6 +31,7 @@ export function redraw() {
     focused.focus({ preventScroll: true });
   }
   for (const hook of hooks) hook();
+  restoreScroll();
 }
 
 function patch(element, { props, children }, hooks) {
@@ -62,7 +65,11 @@ function patchChildren(parent, before, children, hooks) {
 function create(parent, tag) {
   if (!tag) return document.createTextNode("");
   const isSvg = tag === "svg" || parent.namespaceURI === SVG;
-  return isSvg ? document.createElementNS(SVG, tag) : document.createElement(tag);
+  if (isSvg) return document.createElementNS(SVG, tag);
+  const element = document.createElement(tag);
+  // After Back, a browser would refill the controls by position, whatever the page's state says.
+  if (tag === "select" || tag === "input") element.autocomplete = "off";
+  return element;
 }
 
 function setProperty(element, name, value) {

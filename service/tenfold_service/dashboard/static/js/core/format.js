@@ -1,17 +1,38 @@
 // Numbers, values and times in words. Scores and values read as they do in the terminal.
 
+import { briefNames } from "./labels.js";
+import { range } from "./numbers.js";
+
 export const NONE = "–";
 
+const MOST_EXTRA_DIGITS = 8;
 const WHOLE = new Intl.NumberFormat("en");
 const DATE_TIME = new Intl.DateTimeFormat(undefined, { dateStyle: "medium", timeStyle: "short" });
 
 /** A score as text. A difference takes the notation of the score that it stands `beside`. */
-export function score(value, beside = 0) {
+export const score = (value, beside = 0) => scoreText(value, 0, beside);
+
+function scoreText(value, extraDigits, beside = 0) {
   if (value === null || value === undefined) return NONE;
   const size = Math.max(Math.abs(value), Math.abs(beside));
   const isPlain = size === 0 || (size >= 1e-3 && size < 1e7);
-  return (isPlain ? value.toFixed(4) : value.toExponential(3)).replace(/^-/, "−");
+  const decimals = (size > 0 && size < 1e-2 ? 6 : 4) + extraDigits;
+  const text = isPlain ? value.toFixed(decimals) : value.toExponential(3 + extraDigits);
+  return text.replace(/^-/, "−");
 }
+
+/** `format` with the fewest extra digits at which it tells the `values` apart. */
+function apart(values, format) {
+  const distinct = (extra) => new Set(values.map((value) => format(value, extra))).size;
+  const most = distinct(MOST_EXTRA_DIGITS);
+  const extra = range(MOST_EXTRA_DIGITS + 1).find((digits) => distinct(digits) >= most);
+  return (value) => format(value, extra);
+}
+
+/** Like `score`, for scores that are shown together: those that differ read differently. */
+export const scoreFormat = (values) => apart(values, scoreText);
+/** Like `valueText`, for values that are shown together. */
+export const valueFormat = (values) => apart(values, roundedText);
 
 export const signed = (value, beside) => (value > 0 ? "+" : "") + score(value, beside);
 export const whole = (number) => WHOLE.format(number);
@@ -20,20 +41,17 @@ export const plural = (number, noun) => `${whole(number)} ${noun}${number === 1 
 export const capitalized = (text) => text[0].toUpperCase() + text.slice(1);
 
 /** Any JSON value, with fractions to four digits. */
-export function valueText(value) {
+export const valueText = (value) => roundedText(value, 0);
+
+function roundedText(value, extraDigits) {
   if (typeof value !== "number" || Number.isInteger(value)) return exactText(value);
-  const rounded = Number(value.toPrecision(4));
+  const rounded = Number(value.toPrecision(4 + extraDigits));
   return Math.abs(rounded) < 1e-4 ? rounded.toExponential() : String(rounded);
 }
 
 export function exactText(value) {
   if (value === undefined) return NONE;
   return typeof value === "string" ? value : JSON.stringify(value);
-}
-
-export function shortened(text, length) {
-  const characters = [...text];
-  return characters.length > length ? `${characters.slice(0, length - 1).join("")}…` : text;
 }
 
 /** A candidate's parameters, without the name of its family. */
@@ -46,9 +64,17 @@ export const pairsText = (pairs) =>
 
 /** A candidate's parameters in brief: without their steps' names, unless those tell two apart. */
 export function settingsText(params) {
-  const full = settingsOf(params);
-  const brief = full.map(([name, value]) => [name.split("__").at(-1), value]);
-  return pairsText(new Map(brief).size === full.length ? brief : full);
+  const settings = settingsOf(params);
+  const names = briefNames(settings.map(([name]) => name));
+  return pairsText(settings.map(([, value], at) => [names[at], value]));
+}
+
+/** An error's cause in one line. Python puts that after a traceback, and Tenfold before it. */
+export function causeOf(error) {
+  const lines = error.split("\n").filter((line) => line.trim());
+  const traceback = lines.findLastIndex((line) => line.startsWith("Traceback (most recent call"));
+  // The lines that are indented show the source code.
+  return lines.slice(traceback + 1).find((line) => /^\S/.test(line)) ?? lines[0] ?? NONE;
 }
 
 export const dateTime = (time) => (time ? DATE_TIME.format(new Date(time)) : NONE);

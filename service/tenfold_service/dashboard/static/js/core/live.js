@@ -2,12 +2,14 @@
 
 import { ApiError } from "./api.js";
 import { redraw } from "./dom.js";
+import { releaseScroll } from "./scroll.js";
 
 const MAX_RETRY_MS = 8_000;
 
 /**
  * Calls `refresh`, and again after the milliseconds that it returns; null means not until woken.
- * Returns the function that wakes it, as does coming back to the tab. Calls never overlap.
+ * Returns the function that wakes it, as do a change of the view and coming back to the tab.
+ * Calls never overlap.
  */
 export function poll(refresh) {
   let timer;
@@ -37,6 +39,7 @@ export function poll(refresh) {
     const started = performance.now();
     const pause = await attempt().finally(() => (isBusy = false));
     redraw();
+    releaseScroll();
     if (isWanted) wake();
     else if (pause !== null && !document.hidden) {
       // A server that is slow to answer is asked less often.
@@ -49,6 +52,7 @@ export function poll(refresh) {
     if (document.hidden) clearTimeout(timer);
     else wake();
   });
+  addEventListener("viewchange", wake);
   wake();
   return wake;
 }

@@ -2,6 +2,7 @@
 
 import { h } from "../core/dom.js";
 import { card, field, menu } from "../parts/basics.js";
+import { formMessage } from "../parts/message.js";
 
 const QUESTIONS = {
   groups: {
@@ -27,7 +28,7 @@ export function dependenceCard(signs, draft) {
     ];
     const current = options.some(([value]) => value === draft.values[role]) && draft.values[role];
     const choose = (value) => (draft.values[role] = value);
-    return field(words.label, menu(options, current || "", choose), reason);
+    return field(words.label, menu(options, current || "", choose), formMessage(reason));
   };
   return card(
     {

@@ -4,23 +4,27 @@ import { Action } from "../core/action.js";
 import { address, ApiError, get, send } from "../core/api.js";
 import { h } from "../core/dom.js";
 import { plural } from "../core/format.js";
-import { card, field, hint, menu, notice } from "../parts/basics.js";
+import { card, field, folded, hint, menu, notice } from "../parts/basics.js";
+import { formMessage, READ_FIELDS } from "../parts/message.js";
 
-const READ_OPTIONS = [
-  ["encoding", "Encoding", "utf-8"],
-  ["separator", "Separator", "Worked out"],
-  ["header", "Header line", "Worked out; 0 for none"],
-  ["sheet", "Sheet", "Worked out"],
-  ["skip", "Skip lines", "Such as 2; 15"],
-  ["missing", "Missing values", "Such as -999; unknown"],
-  ["text", "Text columns", "Such as zip; phone"],
-];
+const PLACEHOLDERS = {
+  encoding: "utf-8",
+  separator: "Worked out",
+  header: "Worked out; 0 for none",
+  sheet: "Worked out",
+  skip: "Such as 2; 15",
+  missing: "Such as -999; unknown",
+  text: "Such as zip; phone",
+};
 const LISTS = ["skip", "missing", "text"];
-const CHOICES = [
-  ["decimal", "Decimal mark", [".", ","]],
-  ["dates", "Dates", ["day-first", "month-first"]],
-  ["quote", "Quote", ["double", "none"]],
-];
+const CHOICES = {
+  decimal: [".", ","],
+  dates: ["day-first", "month-first"],
+  quote: ["double", "none"],
+};
+
+/** The items of a list as it is typed. A backslash keeps a semicolon inside an item. */
+const itemsOf = (text) => text.split(/(?<!\\);/).map((each) => each.trim().replaceAll("\\;", ";"));
 
 /** Throws if the file has changed since it was chosen: a browser then refuses to read it. */
 async function requireUnchanged(file) {
@@ -53,6 +57,7 @@ export class TableStep {
   /** Replaces the table with the one that `find` gives, if it gives one. */
   #choose(find) {
     this.dataset = null;
+    this.#onchange();
     return this.#upload.run(async () => {
       const dataset = await find();
       this.preview = dataset && (await get(`/datasets/${dataset.id}/preview`));
@@ -64,11 +69,24 @@ export class TableStep {
   #send() {
     const file = this.#file;
     const query = { filename: file?.name, temporary: true, ...this.#options };
-    for (const name of LISTS) query[name] = query[name]?.split(";").map((each) => each.trim());
+    for (const name of LISTS) query[name] = itemsOf(query[name] ?? "");
     return this.#choose(async () => {
       if (!file) return null;
       await requireUnchanged(file);
-      return send("POST", address("/datasets", query), file);
+      return (await send("POST", address("/datasets", query), file)).reply;
+    });
+  }
+
+  /** A message, with a button for each read option that it suggests. */
+  #withOffers(text) {
+    return formMessage(text, ({ name, value, text: label }) => {
+      if (!this.#file || value === undefined || !(name in READ_FIELDS)) return null;
+      const listed = () => [this.#options[name], value.replaceAll(";", "\\;")].filter(Boolean);
+      const onclick = () => {
+        this.#options[name] = LISTS.includes(name) ? listed().join("; ") : value;
+        return this.#send();
+      };
+      return h("button", { class: "setting", title: "Read it again like this", onclick }, label);
     });
   }
 
@@ -98,9 +116,10 @@ export class TableStep {
         "div",
         { role: "status", key: "status" },
         isBusy && hint("Reading the table…"),
-        dataset && notice("", [`${dataset.filename}: ${size}.`, ...dataset.notes].join(" ")),
+        dataset &&
+          notice("", `${dataset.filename}: ${size}. `, this.#withOffers(dataset.notes.join(" "))),
       ),
-      error && notice("bad", error),
+      error && notice("bad", this.#withOffers(error)),
     );
   }
 
@@ -116,26 +135,26 @@ export class TableStep {
 
   #readOptions() {
     const set = (name) => (value) => (this.#options[name] = value);
-    const text = ([name, label, placeholder]) => {
+    const text = ([name, placeholder]) => {
       const oninput = (event) => set(name)(event.target.value);
-      return field(label, h("input", { placeholder, oninput, value: this.#options[name] }));
+      const input = h("input", { placeholder, oninput, value: this.#options[name] });
+      return field(READ_FIELDS[name], input);
     };
-    const choice = ([name, label, values]) => {
+    const choice = ([name, values]) => {
       const options = [["", "Worked out"], ...values.map((value) => [value, value])];
-      return field(label, menu(options, this.#options[name] ?? "", set(name)));
+      return field(READ_FIELDS[name], menu(options, this.#options[name] ?? "", set(name)));
     };
     const onsubmit = (event) => {
       event.preventDefault();
       return this.#upload.isBusy ? null : this.#send();
     };
-    return h(
-      "details",
-      { key: "options" },
-      h("summary", null, "How to read the file"),
+    const fields = [Object.entries(PLACEHOLDERS).map(text), Object.entries(CHOICES).map(choice)];
+    return folded(
+      "How to read the file",
       h(
         "form",
         { onsubmit },
-        h("div", { class: "fields" }, READ_OPTIONS.map(text), CHOICES.map(choice)),
+        h("div", { class: "fields" }, fields),
         h("div", null, h("button", null, "Read it again")),
       ),
     );

@@ -3,20 +3,23 @@
 import { bestSoFar } from "../charts/history.js";
 import { get, studyPath } from "../core/api.js";
 import { h, mount } from "../core/dom.js";
-import { NONE, pairsText, score, settingsText, valueName, whole } from "../core/format.js";
+import { NONE, pairsText, scoreFormat, settingsText, valueName, whole } from "../core/format.js";
 import { poll, pollInterval } from "../core/live.js";
 import { extent, padded } from "../core/numbers.js";
+import { view, wayBack } from "../core/view.js";
 import { interval } from "../parts/bars.js";
 import { badge, blank, card, notice, trialCount } from "../parts/basics.js";
+import { message } from "../parts/message.js";
 import { table } from "../parts/table.js";
 import { chart } from "../plot/chart.js";
-import { series, titled } from "../plot/style.js";
+import { escapedApart, series, titled } from "../plot/style.js";
 import { TrialFeed } from "../study/feed.js";
+import { splitterText } from "../study/plan.js";
 
 const MAX_STUDIES = 12;
 const DASHES = ["solid", "dash", "dot", "dashdot"];
 
-const asked = [...new Set(new URLSearchParams(location.search).getAll("study"))].filter(Boolean);
+const asked = view.all("study");
 const entries = asked.slice(0, MAX_STUDIES).map((name) => ({ name }));
 
 async function read(entry) {
@@ -44,9 +47,40 @@ function chosenText({ study, pick, members }) {
   return [h("strong", null, pick.params.model), " ", settingsText(pick.params)];
 }
 
+/** How a study's rows are split and weighted; null if it has no folds. */
+function splitText({ study: { plan, spec } }) {
+  if (!plan) return spec.folds ? `${spec.folds} folds` : null;
+  const { groups, time, weights } = plan;
+  const roles = [groups && `groups: ${groups}`, time && `time: ${time}`];
+  const parts = [splitterText(plan.cv), ...roles, weights && `weights: ${weights}`];
+  return parts.filter(Boolean).join("; ");
+}
+
+/** The gravest reason why these studies' scores do not compare, if there is one. */
+function mismatchNotice(group) {
+  const plans = group.map(({ study }) => study.plan ?? {});
+  const differ = (of) => new Set(plans.map((plan) => JSON.stringify(of(plan)))).size > 1;
+  if (differ((plan) => [plan.table_file, plan.target, plan.task])) {
+    return notice("warn", "These ran on different data, so their scores do not compare.");
+  }
+  if (differ((plan) => [plan.groups, plan.time, plan.weights])) {
+    return notice(
+      "warn",
+      "Their splits differ in groups, time or weights, so their scores do not compare. Rows that " +
+        "are shuffled score higher than those of new groups or later times, whatever the model.",
+    );
+  }
+  if (differ((plan) => plan.positive)) {
+    return notice("warn", "Their positive classes differ, on which most metrics depend.");
+  }
+  const differInFolds = differ((plan) => plan.folds_file) || new Set(group.map(splitText)).size > 1;
+  return differInFolds && notice("", "Their splits differ, which alone makes scores differ.");
+}
+
 function answers(group) {
   const estimated = group.filter((entry) => entry.estimate);
   const ends = estimated.flatMap(({ estimate, pick }) => [estimate.low, estimate.high, pick.value]);
+  const score = scoreFormat([...ends, ...group.map(({ pick }) => pick?.value)]);
   const picture = ({ estimate, pick }) =>
     estimate && interval(estimate, padded(extent(ends), 0.06), { rival: pick.value });
   const estimateText = ({ estimate: e }) =>
@@ -60,6 +94,7 @@ function answers(group) {
   const columns = [
     {
       title: "Study",
+      kind: "prose",
       cell: ({ name }) => h("a", { class: "strong", href: studyPath(name) }, name),
     },
     { title: "State", cell: ({ study }) => badge(study.state) },
@@ -70,6 +105,7 @@ function answers(group) {
       cell: estimateText,
     },
     estimated.length && { title: "95% interval", kind: "picture", cell: picture },
+    group.some(splitText) && { title: "Split", kind: "prose", cell: (e) => splitText(e) ?? NONE },
     { title: "Trials", kind: "number", cell: ({ study }) => whole(trialCount(study)) },
     { title: "Sampler", cell: ({ study }) => study.sampler },
     { title: "Chosen", kind: "prose", cell: chosenText },
@@ -78,8 +114,10 @@ function answers(group) {
 }
 
 function bestSoFarChart(group) {
-  const line = ({ feed, name }, i) =>
-    bestSoFar(feed, name, { color: series(i).color, dash: DASHES[i % DASHES.length] });
+  const names = group.map((entry) => entry.name);
+  const labels = escapedApart(names, 40);
+  const line = ({ feed }, i) =>
+    bestSoFar(feed, labels[i], { color: series(i).color, dash: DASHES[i % DASHES.length] });
   const layout = {
     xaxis: { title: titled("trial") },
     yaxis: { title: titled(`best ${valueName(group[0].study)} so far`) },
@@ -96,14 +134,15 @@ function bestSoFarChart(group) {
 
 function findingsNotice({ name, findings }) {
   const messages = (findings ?? []).map((finding) => finding.message).join(" ");
-  return messages !== "" && notice("warn", `The scores of ${name} are in doubt. ${messages}`);
+  return (
+    messages !== "" && notice("warn", `The scores of ${name} are in doubt. `, message(messages))
+  );
 }
 
 function comparison([goal, group]) {
-  const data = new Set(group.map(({ study: { plan } }) => `${plan?.table_file} ${plan?.target}`));
   return card(
     { title: goal, wide: true },
-    data.size > 1 && notice("warn", "These ran on different data, so their scores do not compare."),
+    mismatchNotice(group),
     group.map(findingsNotice),
     answers(group),
     group.some((entry) => entry.pick) && bestSoFarChart(group),
@@ -120,7 +159,7 @@ mount(() => {
     h(
       "header",
       { class: "heading" },
-      h("p", { class: "hint" }, h("a", { href: "/" }, "← Studies")),
+      h("p", { class: "hint" }, h("a", { href: wayBack("/") }, "← Studies")),
       h("h1", null, "Compare studies"),
       missing.map(({ name }) => notice("warn", `There is no study ${name}.`)),
       asked.length > MAX_STUDIES && notice("warn", `These are the first ${MAX_STUDIES}.`),

@@ -1,14 +1,15 @@
 // Starts a cross-validated study of the default families on a table.
 
 import { Action } from "../core/action.js";
-import { send, studyPath } from "../core/api.js";
+import { pageData, send, studyPath } from "../core/api.js";
 import { h, mount } from "../core/dom.js";
 import { capitalized, whole } from "../core/format.js";
 import { poll } from "../core/live.js";
 import { dependenceCard } from "../new-study/dependence.js";
 import { Draft } from "../new-study/draft.js";
 import { TableStep } from "../new-study/table-step.js";
-import { badge, card, field, hint, menu, notice } from "../parts/basics.js";
+import { badge, card, field, folded, hint, menu, notice } from "../parts/basics.js";
+import { formMessage, OPTIONS, STUDY_FIELDS as LABELS } from "../parts/message.js";
 import { table } from "../parts/table.js";
 
 const COMMON_METRICS = [
@@ -24,12 +25,6 @@ const COMMON_METRICS = [
 ];
 const AUTOMATIC = ["", "Automatic"];
 const TASKS = [AUTOMATIC, ["classification", "Classification"], ["regression", "Regression"]];
-const PICKS = [
-  ["", "The best, which may be an ensemble"],
-  ["single", "The best single model"],
-  ["simplest", "The simplest that is as good"],
-];
-const LOOPS = [AUTOMATIC, ["auto", "Nested cross-validation"], ["none", "Bootstrap (quicker)"]];
 const CURVES = [
   ["", "Validation"],
   ["validation learning", "Validation and learning"],
@@ -42,9 +37,11 @@ const starting = new Action();
 let lastSent = {};
 /** Why the server last found the rows not to be independent, if it did. */
 let dependence = null;
+/** The name that the server last found to belong to another study, if it did. */
+let takenName = null;
 
 function tableChanged() {
-  starting.error = dependence = null;
+  starting.error = dependence = takenName = null;
   if (tableStep.dataset) draft.fitTo(tableStep.dataset);
 }
 
@@ -66,10 +63,14 @@ function columnsStep({ columns }) {
     h(
       "div",
       { class: "fields" },
-      field("Target", role("target", "Choose…", { required: true }), "What to predict."),
-      field("Groups", splitBy("groups", "No groups"), "Rows of one patient, say, stay in one fold."),
-      field("Time", splitBy("time", "No order"), "Models are tested on later rows only."),
-      field("Weights", role("weights", "None"), "How much each row counts."),
+      field(LABELS.target, role("target", "Choose…", { required: true }), "What to predict."),
+      field(
+        LABELS.groups,
+        splitBy("groups", "No groups"),
+        "Rows of one patient, say, stay in one fold.",
+      ),
+      field(LABELS.time, splitBy("time", "No order"), "Models are tested on later rows only."),
+      field(LABELS.weights, role("weights", "None"), "How much each row counts."),
     ),
     hint("Untick any column that would not be known when the prediction is made."),
     h("div", { class: "tall" }, columnTable(columns)),
@@ -88,7 +89,7 @@ function columnTable(rows) {
     return h("input", { type: "checkbox", "aria-label": `Learn from ${name}`, checked, onchange });
   };
   const columns = [
-    { title: "Use", kind: "use", cell: use },
+    { title: LABELS.drop, kind: "use", cell: use },
     { title: "Column", kind: "prose", cell: (column) => column.name },
     { title: "Type", cell: (column) => column.type },
     { title: "First values", kind: "prose", cell: firstValues },
@@ -108,32 +109,34 @@ function searchStep() {
     h(
       "div",
       { class: "fields" },
-      field("Name", name, "Letters, digits, . _ and -"),
-      field("Metric", metric, "A scikit-learn scorer; higher is better."),
-      field("Trials", count("trials", 1, "about 20"), "Candidates to try. You can raise it later."),
-      field("Choose", choice("select", PICKS)),
+      field(LABELS.name, name, "Letters, digits, . _ and -"),
+      field(LABELS.metric, metric, "A scikit-learn scorer; higher is better."),
+      field(
+        LABELS.trials,
+        count("trials", 1, "about 20"),
+        "Candidates to try. You can raise it later.",
+      ),
+      field(LABELS.select, choice("select", OPTIONS.select)),
     ),
-    field("Description", input("description", { placeholder: "Optional" })),
+    field(LABELS.description, input("description", { placeholder: "Optional" })),
     h(
       "datalist",
       { id: "metrics" },
       COMMON_METRICS.map((value) => h("option", { value })),
     ),
-    h(
-      "details",
-      null,
-      h("summary", null, "More options"),
+    folded(
+      "More options",
       h(
         "div",
         { class: "fields" },
-        field("Task", choice("task", TASKS)),
-        field("Positive class", input("positive", { placeholder: "Automatic" })),
+        field(LABELS.task, choice("task", TASKS)),
+        field(LABELS.positive, input("positive", { placeholder: "Automatic" })),
         field("Cost of a false negative", cost("false_negative"), "Tunes the threshold."),
         field("Cost of a false positive", cost("false_positive"), "For two classes."),
-        field("Folds", count("folds", 2, "Automatic")),
-        field("Estimate by", choice("nested", LOOPS)),
-        field("Curves", choice("curves", CURVES)),
-        field("Minutes at most", count("minutes", 1, "No limit")),
+        field(LABELS.cv, count("folds", 2, "Automatic")),
+        field(LABELS.outer_cv, choice("nested", OPTIONS.outer_cv)),
+        field(LABELS.curves, choice("curves", CURVES)),
+        field(LABELS.seconds, count("minutes", 1, "No limit")),
       ),
     ),
   );
@@ -149,15 +152,28 @@ function start(event) {
       key: crypto.getRandomValues(new Uint32Array(4)).join(),
     };
   }
-  return starting.run(async () => {
-    try {
-      const study = await send("POST", "/studies", spec, { "Idempotency-Key": lastSent.key });
-      location.assign(studyPath(study.name));
-    } catch (error) {
-      dependence = error.problem?.dependence ?? null;
-      if (!dependence) throw error;
-    }
-  });
+  return starting.run(() => create(spec, lastSent));
+}
+
+async function create(spec, sent) {
+  dependence = takenName = null;
+  try {
+    const { status, reply } = await send("POST", "/studies", spec, { "Idempotency-Key": sent.key });
+    // A study that was there already is this form's own only if an earlier try may have made it.
+    sent.mayExist ||= status === 201;
+    if (sent.mayExist && reply.owner === pageData.me.name) location.assign(studyPath(reply.name));
+    else takenName = reply.name;
+  } catch (error) {
+    sent.mayExist ||= error.status === 0 || error.status >= 500;
+    dependence = error.problem?.dependence ?? null;
+    if (error.status === 409 && spec.name) takenName = spec.name;
+    else if (!dependence) throw error;
+  }
+}
+
+function takenNotice() {
+  const link = h("a", { href: studyPath(takenName), target: "_blank" }, takenName);
+  return notice("bad", "There is a study named ", link, " already. Choose another name.");
 }
 
 function studyForm(dataset) {
@@ -168,7 +184,8 @@ function studyForm(dataset) {
     columnsStep(dataset),
     searchStep(),
     dependence && dependenceCard(dependence, draft),
-    starting.error && notice("bad", starting.error),
+    takenName && takenNotice(),
+    starting.error && notice("bad", formMessage(starting.error)),
     h("div", { key: "start" }, h("button", { class: "primary" }, text)),
   );
 }

@@ -1,42 +1,62 @@
-// The list of studies. Its filters live in the address, so that a view can be shared.
+// The list of studies.
 
-import { address, get, pageData, isMember, studyPath } from "../core/api.js";
+import { address, isMember, pageData, studyPath } from "../core/api.js";
 import { h, mount } from "../core/dom.js";
-import { capitalized, dateTime, score, whole } from "../core/format.js";
+import { capitalized, dateTime, scoreFormat, whole } from "../core/format.js";
 import { poll } from "../core/live.js";
-import { badge, blank, hint, kindText, picker, progress, trialCount } from "../parts/basics.js";
-import { Pager, table } from "../parts/table.js";
+import { view } from "../core/view.js";
+import { badge, blank, hint, kindText, notice, progress, trialCount } from "../parts/basics.js";
+import { viewChoice, viewPicker } from "../parts/basics.js";
+import { Pager } from "../parts/pager.js";
+import { table } from "../parts/table.js";
 
 const STATES = ["running", "paused", "complete", "failed", "cancelled"];
 const KINDS = [
-  ["", "All"],
   ["cross_validated", "Cross-validated"],
   ["ask_tell", "Ask/tell"],
 ];
+const ORDERS = ["created_at", "name", "state", "progress", "best_value", "owner"];
 const [BUSY_MS, IDLE_MS] = [2_000, 15_000];
+const MAX_SEARCH = 500;
 
-const asked = new URLSearchParams(location.search);
-const filters = Object.fromEntries(
-  ["search", "state", "kind", "owner", "order_by"].map((name) => [name, asked.get(name) ?? ""]),
-);
-const pages = new Pager();
-const selected = new Set();
-const owners = new Set([pageData.me.name, filters.owner].filter(Boolean));
+const pages = new Pager("page", 100);
+const owners = new Set([...pageData.choices.owners, ...view.all("owner")]);
 let studies = location.search ? null : pageData.newest.studies;
+let hasStudies = pageData.newest.studies.length > 0;
 
-function filterBy(name, value) {
-  filters[name] = value;
-  history.replaceState(null, "", address("/", filters));
-  pages.restart();
-  wake();
+/** The menus that filter the list, as [label, name in the query, options]. */
+function menus() {
+  const among = (values, text = String) => values.map((value) => [value, text(value)]);
+  return [
+    ["State", "state", among(STATES, capitalized)],
+    ["Kind", "kind", KINDS],
+    ["Owner", "owner", among([...owners].sort(new Intl.Collator().compare))],
+  ].map(([label, name, options]) => [label, name, [["", "All"], ...options]]);
+}
+
+/** What the address asks for, without the values that the server would refuse. */
+function filters() {
+  return {
+    ...Object.fromEntries(menus().map(([, name, options]) => [name, viewChoice(name, options)])),
+    search: view.get("search").slice(0, MAX_SEARCH),
+    order_by: view.choice("order_by", ["", ...ORDERS.flatMap((order) => [order, `-${order}`])]),
+  };
+}
+
+function unknownFilters() {
+  const unknown = Object.entries(filters()).filter(([name, value]) => !value && view.get(name));
+  const ignored = ([name]) => `There is no ${name} “${view.get(name)}”, so that is ignored.`;
+  return unknown.map((filter) => notice("warn", ignored(filter)));
 }
 
 function checkbox({ name }) {
+  const ticked = view.all("tick");
+  const others = ticked.filter((other) => other !== name);
   return h("input", {
     type: "checkbox",
     "aria-label": `Compare ${name}`,
-    checked: selected.has(name),
-    onchange: () => selected.delete(name) || selected.add(name),
+    checked: ticked.includes(name),
+    onchange: ({ target }) => view.set({ tick: target.checked ? [...others, name] : others }),
   });
 }
 
@@ -47,27 +67,24 @@ function nameCell({ name, description }) {
   ];
 }
 
-function bestCell({ best_value: value, metric, direction }) {
+function bestCell({ best_value: value, metric, direction }, scoreText) {
   const goal = metric ?? (direction === "maximize" ? "highest" : "lowest");
-  return [score(value), value !== null && h("span", { class: "clipped hint" }, goal)];
+  return [scoreText(value), value !== null && h("span", { class: "clipped hint" }, goal)];
 }
 
-const COLUMNS = [
+const columns = (scoreText) => [
   { title: h("span", { class: "unseen" }, "Compare"), kind: "check", cell: checkbox },
-  { title: "Name", order: "name", cell: nameCell },
+  { title: "Name", order: "name", kind: "name", cell: nameCell },
   { title: "State", order: "state", cell: (study) => badge(study.state) },
   { title: "Progress", order: "progress", kind: "tight", cell: progress },
-  { title: "Best value", order: "best_value", kind: "number", cell: bestCell },
+  { title: "Best value", order: "best_value", kind: "number", cell: (s) => bestCell(s, scoreText) },
   { title: "Trials", kind: "number", cell: (study) => whole(trialCount(study)) },
   { title: "Kind", kind: "tight", cell: kindText },
-  { title: "Owner", order: "owner", cell: (study) => study.owner },
+  { title: "Owner", order: "owner", kind: "owner", cell: (study) => study.owner },
   { title: "Started", order: "created_at", kind: "tight", cell: (s) => dateTime(s.created_at) },
 ];
 
 function filterBar() {
-  const menu = (label, name, options) =>
-    picker(label, options, filters[name], (value) => filterBy(name, value));
-  const among = (values, text) => [["", "All"], ...values.map((value) => [value, text(value)])];
   return h(
     "div",
     { class: "filters", role: "search" },
@@ -75,13 +92,11 @@ function filterBar() {
       type: "search",
       placeholder: "Search names and descriptions",
       "aria-label": "Search studies",
-      maxlength: 500,
-      value: filters.search,
-      oninput: (event) => filterBy("search", event.target.value),
+      maxlength: MAX_SEARCH,
+      value: filters().search,
+      oninput: (event) => view.set({ search: event.target.value, page: null }),
     }),
-    menu("State", "state", among(STATES, capitalized)),
-    menu("Kind", "kind", KINDS),
-    menu("Owner", "owner", among([...owners].sort(), String)),
+    menus().map((menu) => viewPicker(...menu, "page")),
   );
 }
 
@@ -99,35 +114,36 @@ function welcome() {
 
 function list() {
   const sorting = {
-    order: filters.order_by || "-created_at",
-    choose: (order) => filterBy("order_by", order),
+    order: filters().order_by || "-created_at",
+    choose: (order) => view.set({ order_by: order, page: null }),
   };
+  const rows = studies ?? [];
+  const scoreText = scoreFormat(rows.map((study) => study.best_value));
   return h(
     "div",
     { class: "card", key: "list" },
     filterBar(),
-    table({ label: "Studies", columns: COLUMNS, rows: studies ?? [], key: (s) => s.name, sorting }),
-    !studies?.length && blank(studies ? "No study matches." : "Loading…"),
-    pages.view(() => wake()),
+    unknownFilters(),
+    table({ label: "Studies", columns: columns(scoreText), rows, key: (s) => s.name, sorting }),
+    !rows.length && blank(studies ? "No study matches." : "Loading…"),
+    pages.view(),
   );
 }
 
 function tools() {
-  const query = new URLSearchParams([...selected].map((name) => ["study", name]));
+  const ticked = view.all("tick");
   const compare = {
-    disabled: selected.size < 2,
+    disabled: ticked.length < 2,
     title: "Tick two or more studies",
-    onclick: () => location.assign(`/compare?${query}`),
+    onclick: () => location.assign(address("/compare", { study: ticked })),
   };
   return h(
     "div",
     { class: "tools" },
-    h("button", compare, selected.size > 1 ? `Compare ${selected.size}` : "Compare"),
+    h("button", compare, ticked.length > 1 ? `Compare ${ticked.length}` : "Compare"),
     isMember && h("a", { class: "button primary", href: "/new" }, "New study"),
   );
 }
-
-let hasStudies = pageData.newest.studies.length > 0;
 
 mount(() => [
   h(
@@ -138,12 +154,13 @@ mount(() => [
   hasStudies ? list() : welcome(),
 ]);
 
-const wake = poll(async () => {
-  const question = () => address("/studies", { ...filters, page_token: pages.token });
-  const sent = question();
-  const reply = await get(sent);
-  if (sent === question()) ({ studies, next_page_token: pages.next } = reply);
-  for (const study of reply.studies) owners.add(study.owner);
-  hasStudies ||= reply.studies.length > 0;
-  return reply.studies.some((study) => study.state === "running") ? BUSY_MS : IDLE_MS;
+poll(async () => {
+  const reply = await pages.read("/studies", filters()).catch((error) => {
+    if (error.status === 422) studies = [];
+    throw error;
+  });
+  ({ studies, total: pages.total } = reply);
+  for (const study of studies) owners.add(study.owner);
+  hasStudies ||= studies.length > 0;
+  return studies.some((study) => study.state === "running") ? BUSY_MS : IDLE_MS;
 });

@@ -2,6 +2,7 @@ import { Action } from "../core/action.js";
 import { address, ApiError, get, pageData, mayChange, send, studyPath } from "../core/api.js";
 import { h, mount } from "../core/dom.js";
 import { poll } from "../core/live.js";
+import { wayBack } from "../core/view.js";
 import { notice } from "../parts/basics.js";
 import { modelAddress } from "../study/links.js";
 import { hasTable } from "../study/plan.js";
@@ -26,7 +27,7 @@ function curves() {
 async function fitAndDownload() {
   const refit = address(`${path}/model`, { study_id: study.id });
   for (;;) {
-    const { state, error } = await send("POST", refit, { trial: trial.number });
+    const { state, error } = (await send("POST", refit, { trial: trial.number })).reply;
     if (state === "failed") throw new ApiError(409, `There is no model to download: ${error}`);
     if (state === "ready") return location.assign(modelAddress(path, trial.number));
     await new Promise((resolve) => setTimeout(resolve, PAUSE_MS));
@@ -48,7 +49,7 @@ mount(() => [
   h(
     "header",
     { class: "heading" },
-    h("p", { class: "hint" }, h("a", { href: `${path}#trials` }, `← ${study.name}`)),
+    h("p", { class: "hint" }, h("a", { href: `${wayBack(path)}#trials` }, `← ${study.name}`)),
     h("div", { class: "title" }, h("h1", null, `Trial ${trial.number}`), modelButton()),
     fitting.error && notice("bad", fitting.error),
   ),

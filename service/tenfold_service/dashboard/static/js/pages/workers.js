@@ -1,4 +1,4 @@
-import { get, studyPath } from "../core/api.js";
+import { get, serverTime, studyPath } from "../core/api.js";
 import { h, mount } from "../core/dom.js";
 import { duration, NONE, secondsBetween, whole } from "../core/format.js";
 import { poll } from "../core/live.js";
@@ -14,7 +14,7 @@ function stateOf({ alive, study }) {
 }
 
 function lastSeen(worker) {
-  const seconds = secondsBetween(worker.last_heartbeat, Date.now());
+  const seconds = secondsBetween(worker.last_heartbeat, serverTime());
   return seconds < 10 ? "Just now" : `${duration(seconds)} ago`;
 }
 

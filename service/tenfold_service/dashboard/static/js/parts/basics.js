@@ -2,6 +2,7 @@
 
 import { h } from "../core/dom.js";
 import { capitalized, NONE, percent, plural, whole } from "../core/format.js";
+import { view } from "../core/view.js";
 
 /** A state, told by its word and shape as well as its colour. */
 export function badge(state, text = capitalized(state)) {
@@ -56,6 +57,24 @@ export function picker(label, options, current, choose) {
   return h("label", { class: "picker", key: label }, label, control);
 }
 
+/** A picker whose choice is in the address, under `name`. A new choice also clears `resets`. */
+export function viewPicker(label, name, options, ...resets) {
+  const cleared = Object.fromEntries(resets.map((other) => [other, null]));
+  const choose = (value) => view.set({ ...cleared, [name]: value });
+  return picker(label, options, viewChoice(name, options), choose);
+}
+
+/** The value that a `viewPicker` has. */
+export const viewChoice = (name, options) => view.choice(name, [...new Map(options).keys()]);
+
+/** A panel that opens on a click, and by itself when a form objects to one of its fields. */
+export function folded(title, ...body) {
+  const hook = (element) => element.addEventListener("invalid", unfold, true);
+  return h("details", { key: title, hook }, h("summary", null, title), body);
+}
+
+const unfold = (event) => (event.currentTarget.open = true);
+
 export function field(label, control, help) {
   const labelled = h("label", { class: "field" }, label, control);
   return h("div", { key: label }, labelled, help && hint(help));
@@ -100,10 +119,4 @@ export function dialog(title, onclose, ...body) {
 export function closeButton(text) {
   const onclick = (event) => event.target.closest("dialog").close();
   return h("button", { type: "button", onclick }, text);
-}
-
-/** A sentence in which the keys, commands and options between backticks are set as code. */
-export function withCode(text) {
-  const parts = text.split(/`([\w.]+|tenfold [^`]*|--[a-z][^`]*)`/);
-  return parts.map((part, index) => (index % 2 ? h("code", null, part) : part));
 }

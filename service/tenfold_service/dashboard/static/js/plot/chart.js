@@ -5,11 +5,13 @@ import { h } from "../core/dom.js";
 import { darkScheme, themed } from "./style.js";
 
 const RETRY_MS = 3_000;
+const DOUBLE_CLICK_MS = 400;
 const CONFIG = {
   displaylogo: false,
   showTips: false,
   modeBarButtons: [["zoomIn2d", "autoScale2d", "toImage"]],
   doubleClick: "autosize",
+  doubleClickDelay: DOUBLE_CLICK_MS,
 };
 
 const charts = new Map();
@@ -100,9 +102,17 @@ async function draw(element, state) {
     config,
   );
   element.dataset.drawn = "yes";
-  if (!isNew) return;
-  element.on("plotly_click", ({ points: [point] }) => {
-    if (typeof point.customdata === "number") state.onpick?.(point.customdata);
+  if (isNew) listenForPicks(element, state);
+}
+
+/** A click picks a point only once it has proved to be no part of a double click. */
+function listenForPicks(element, state) {
+  let doubleClickedAt = -Infinity;
+  element.on("plotly_doubleclick", () => (doubleClickedAt = performance.now()));
+  element.on("plotly_click", ({ points: [{ customdata }] }) => {
+    const since = performance.now() - DOUBLE_CLICK_MS;
+    const pick = () => doubleClickedAt < since && state.onpick?.(customdata);
+    if (typeof customdata === "number") setTimeout(pick, DOUBLE_CLICK_MS);
   });
 }
 

@@ -1,8 +1,8 @@
 // A parameter as an axis. Choices are placed by their index, so that any JSON value can be one.
 
-import { valueText } from "../core/format.js";
+import { exactText, valueFormat } from "../core/format.js";
 import { range, share, thinned } from "../core/numbers.js";
-import { escaped, titled } from "./style.js";
+import { escapedApart, titled } from "./style.js";
 
 const MAX_TICKS = 12;
 
@@ -44,8 +44,9 @@ export class Dimension {
     return this.isLog ? low * (high / low) ** fraction : low + (high - low) * fraction;
   }
 
-  textAt(place) {
-    return valueText(this.choices ? this.choices[place] : place);
+  /** The texts of places that are shown together. Those that differ read differently. */
+  textsAt(places) {
+    return valueTexts(places.map((place) => (this.choices ? this.choices[place] : place)));
   }
 
   /** A few places that deserve a label. */
@@ -59,25 +60,31 @@ export class Dimension {
 
   axis() {
     const title = titled(this.name);
-    if (this.choices) return { title, ...labelled(this.ticks(), (place) => this.textAt(place)) };
+    if (this.choices) return { title, ...labelled(this.ticks(), this.textsAt(this.ticks())) };
     const isShortCount = this.parameter.type === "int" && this.ends[1] - this.ends[0] < 6;
     return { title, ...numberAxis(this.isLog, this.ends), ...(isShortCount && { dtick: 1 }) };
   }
 }
 
-export function labelled(places, textAt, length = 18) {
-  return {
-    type: "linear",
-    tickvals: places,
-    ticktext: places.map((p) => escaped(textAt(p), length)),
-  };
+/** JSON values as texts. Strings are quoted if one would read like another value, as "1" does. */
+export function valueTexts(values) {
+  const texts = values.map(valueFormat(values));
+  const others = new Set(values.filter((value) => typeof value !== "string").map(exactText));
+  const isAmbiguous = values.some((value) => others.has(value));
+  const quoted = (text, at) => (typeof values[at] === "string" ? `"${text}"` : text);
+  return isAmbiguous ? texts.map(quoted) : texts;
+}
+
+/** An axis that has these texts at these places. */
+export function labelled(places, texts, length = 18) {
+  return { type: "linear", tickvals: places, ticktext: escapedApart(texts, length) };
 }
 
 /** On a wide log axis, only the powers of ten are labelled. */
 export function numberAxis(isLog, [low, high]) {
   if (!isLog) return { type: "linear" };
   const decades = Math.log10(high / low);
-  if (decades < 2)
-    return { type: "log", minorloglabels: "complete", ...(decades > 0.9 && { dtick: "D2" }) };
-  return { type: "log", exponentformat: "power", dtick: Math.ceil(decades / 6) };
+  const axis = { type: "log", minorloglabels: "complete" };
+  if (decades < 2) return { ...axis, tickformat: ",.9~g", ...(decades > 0.9 && { dtick: "D2" }) };
+  return { ...axis, exponentformat: "power", minexponent: 0, dtick: Math.ceil(decades / 6) };
 }

@@ -1,6 +1,6 @@
 // What all charts share: colours from the style sheet, and text that Plotly cannot misread.
 
-import { shortened } from "../core/format.js";
+import { shortened, shortenedApart } from "../core/labels.js";
 
 export const darkScheme = matchMedia("(prefers-color-scheme: dark)");
 
@@ -10,6 +10,7 @@ export function color(name) {
 
 const SYMBOLS = ["circle", "square", "diamond", "triangle-up", "triangle-down", "cross", "hexagon"];
 const SERIES_COLORS = 6;
+const TICKS = { exponentformat: "e", minexponent: 5, separatethousands: true };
 
 /** The colour and symbol of a series. They differ in shape too, for those who see no colour. */
 export function series(index) {
@@ -24,8 +25,15 @@ export function escaped(text, length = 80) {
   return shortened(String(text), length).replace(/[&<>%$]/g, (c) => `&#${c.charCodeAt(0)};`);
 }
 
-/** The text of a hover label. */
-export const lines = (texts) => texts.map((text) => escaped(text)).join("<br>");
+/** The labels of things that are shown together. */
+export const escapedApart = (texts, length) =>
+  shortenedApart(texts, length).map((text) => escaped(text, Infinity));
+
+/** The text of a hover label. A long line is wrapped, since its end may be what matters. */
+export function lines(texts) {
+  const wrapped = texts.flatMap((text) => shortened(text, 320).match(/.{1,80}/gsu) ?? []);
+  return wrapped.map((text) => escaped(text)).join("<br>");
+}
 
 export const titled = (text, length = 40) => ({ text: escaped(text, length), standoff: 8 });
 
@@ -38,6 +46,7 @@ export function heat(maximizes, title) {
       thickness: 10,
       outlinewidth: 0,
       xpad: 6,
+      ...TICKS,
       title: { ...titled(title), side: "right" },
     },
   };
@@ -49,14 +58,12 @@ export function themed(layout, width) {
     automargin: true,
     zeroline: false,
     gridcolor: color("grid"),
-    minexponent: own?.type === "log" ? 0 : 5,
     linecolor: color("line"),
-    exponentformat: "e",
-    separatethousands: true,
+    ...TICKS,
     ...own,
   });
   return {
-    margin: { l: 12, r: 12, t: 28, b: 12 },
+    margin: { l: 12, r: 12, t: 8, b: 12 },
     font: { family: color("font"), size: width < 340 ? 10 : 12, color: color("muted") },
     paper_bgcolor: color("card"),
     plot_bgcolor: color("card"),

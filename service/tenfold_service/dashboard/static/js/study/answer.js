@@ -6,7 +6,8 @@ import { h } from "../core/dom.js";
 import * as format from "../core/format.js";
 import { extent, padded } from "../core/numbers.js";
 import { interval } from "../parts/bars.js";
-import { blank, card, facts, statTile, hint, isOpen, notice, withCode } from "../parts/basics.js";
+import { blank, card, facts, statTile, hint, isOpen, notice } from "../parts/basics.js";
+import { message } from "../parts/message.js";
 import { modelAddress, trialLink } from "./links.js";
 import { hasTable } from "./plan.js";
 
@@ -52,6 +53,8 @@ function hero(label, left, right) {
 function bestTrial(page) {
   const { study, pick } = page;
   const goal = study.direction === "maximize" ? "Highest value" : "Lowest value";
+  const leaders = page.final.ranked().slice(0, 2);
+  const scoreText = format.scoreFormat(leaders.map((trial) => trial.value));
   return hero(
     isOpen(study) ? "Best trial so far" : "Best trial",
     [
@@ -59,11 +62,7 @@ function bestTrial(page) {
       settings(Object.entries(pick.params)),
     ],
     [
-      statTile(
-        goal,
-        format.score(pick.value),
-        `of ${format.whole(study.counts.complete)} complete`,
-      ),
+      statTile(goal, scoreText(pick.value), `of ${format.whole(study.counts.complete)} complete`),
       facts(otherMetrics(pick), "settings"),
       study.counts.complete > 1 &&
         hint("If the objective is noisy, the best of several values is optimistic."),
@@ -107,9 +106,10 @@ function chosenModel(page) {
 
 function scores({ result, pick }) {
   const { estimate, metric, summary } = result;
+  const scoreText = format.scoreFormat([estimate?.low, estimate?.high]);
   const own = statTile(
     [h("span", { class: "key rival" }), "Cross-validation score"],
-    format.score(pick.value),
+    scoreText(pick.value),
     format.capitalized(summary.cv_score),
   );
   const further = otherMetrics(pick);
@@ -122,13 +122,13 @@ function scores({ result, pick }) {
   if (!estimate) {
     return [h("div", { class: "tiles" }, statTile(label, format.NONE, basis), own), others];
   }
-  const bounds = `95% interval: ${format.score(estimate.low)} to ${format.score(estimate.high)}`;
+  const bounds = `95% interval: ${scoreText(estimate.low)} to ${scoreText(estimate.high)}`;
   const domain = padded(extent([estimate.low, estimate.high, pick.value]), 0.08);
   return [
-    h("div", { class: "tiles" }, statTile(label, format.score(estimate.value), bounds), own),
+    h("div", { class: "tiles" }, statTile(label, scoreText(estimate.value), bounds), own),
     interval(estimate, domain, { rival: pick.value }),
     hint(`${basis}.`),
-    summary.estimate_notes.map((note) => notice("warn", note)),
+    summary.estimate_notes.map((note) => notice("warn", message(note))),
     others,
   ];
 }
@@ -136,7 +136,7 @@ function scores({ result, pick }) {
 function ensemble({ result }) {
   const title = "What the ensemble gains and costs";
   if (!result.ensemble) return null;
-  return card({ title, wide: true }, h("p", null, withCode(result.ensemble.message)));
+  return card({ title, wide: true }, h("p", null, message(result.ensemble.message)));
 }
 
 function simplest(page) {
@@ -159,7 +159,7 @@ function simplest(page) {
 }
 
 function findings({ result }) {
-  const remarks = result.findings.map(({ message }) => ({ message, fine: false }));
+  const remarks = result.findings.map((finding) => ({ ...finding, fine: false }));
   return remarks.length > 0 && card({ title: "Check the data", wide: true }, checkList(remarks));
 }
 
@@ -173,12 +173,12 @@ function checks({ study, result, pick }) {
 }
 
 function checkList(remarks) {
-  const item = ({ fine, message }) =>
+  const item = ({ fine, message: text }) =>
     h(
       "li",
       { class: fine ? "fine" : "warn" },
       h("span", { class: "mark", role: "img", "aria-label": fine ? "Fine" : "Warning" }),
-      h("span", null, message),
+      h("span", null, message(text)),
     );
   return h("ul", { class: "checks" }, remarks.map(item));
 }

@@ -1,9 +1,11 @@
 // Pause, resume, cancel, raise the budget and delete, for a study's owner and for admins.
 
 import { Action } from "../core/action.js";
-import { address, mayChange, send } from "../core/api.js";
+import { address, get, mayChange, send } from "../core/api.js";
 import { h } from "../core/dom.js";
-import { closeButton, dialog, field, hint, isOpen, notice, trialCount } from "../parts/basics.js";
+import { closeButton, dialog, isOpen, notice } from "../parts/basics.js";
+import { formMessage } from "../parts/message.js";
+import { budgetFields, limitsOf, raisedLimits } from "./budget.js";
 
 export class Controls {
   #page;
@@ -22,6 +24,9 @@ export class Controls {
     const verb = state === "running" ? "pause" : "resume";
     const toggleText = { running: "Pause", paused: "Resume", failed: study.plan && "Try again" };
     const button = (key, text, onclick) => h("button", { key, onclick }, text);
+    // The second half of a double click would undo the first.
+    const toggle = (event) => event.detail < 2 && this.#do("POST", `/${verb}`);
+    const hasBudget = state !== "cancelled" && limitsOf(study).length > 0;
     const opener = (text, ask) =>
       button(text, text, () => {
         this.#action.error = null;
@@ -30,25 +35,32 @@ export class Controls {
     return h(
       "div",
       { class: "tools" },
-      toggleText[state] && button("toggle", toggleText[state], () => this.#do("POST", `/${verb}`)),
-      state !== "cancelled" && opener("Raise the budget", () => this.#budgetDialog(study)),
+      toggleText[state] && button("toggle", toggleText[state], toggle),
+      hasBudget && opener("Raise the budget", () => this.#budgetDialog(study)),
       isOpen(study) ? opener("Cancel", this.#cancelDialog) : opener("Delete", this.#deleteDialog),
     );
   }
 
   errorNotice() {
-    return !this.#asking && this.#action.error && notice("bad", this.#action.error);
+    return !this.#asking && this.#refusal();
   }
 
   dialog() {
     return this.#asking?.();
   }
 
-  /** Sends a command. The id keeps a stale page from acting on a newer study of the same name. */
-  #do(method, path, body, query = {}) {
+  #refusal() {
+    return this.#action.error && notice("bad", formMessage(this.#action.error));
+  }
+
+  /**
+   * Sends a command, with the body that `prepare` gives, if any. The id keeps a stale page from
+   * acting on a newer study of the same name.
+   */
+  #do(method, path, prepare, query = {}) {
     const meant = { ...query, study_id: this.#page.study.id };
     return this.#action.run(async () => {
-      await send(method, address(this.#page.path + path, meant), body);
+      await send(method, address(this.#page.path + path, meant), await prepare?.());
       if (method === "DELETE") location.assign("/");
       else this.#page.wake();
     });
@@ -63,13 +75,7 @@ export class Controls {
     return dialog(
       title,
       () => (this.#asking = this.#action.error = null),
-      h(
-        "form",
-        { onsubmit },
-        body,
-        this.#action.error && notice("bad", this.#action.error),
-        h("div", { class: "tools" }, buttons),
-      ),
+      h("form", { onsubmit }, body, this.#refusal(), h("div", { class: "tools" }, buttons)),
     );
   }
 
@@ -97,22 +103,11 @@ export class Controls {
 
   /** `study` is as it was when the dialog opened, so that no update overwrites what is typed. */
   #budgetDialog(study) {
-    const { trials, seconds, failures } = study.spec.budget;
-    const input = (name, value, min, step = 1) =>
-      h("input", { type: "number", name, value, min, step });
-    const act = (form) => {
-      const budget = [...form].map(([name, text]) => [name, text === "" ? null : Number(text)]);
-      return this.#do("PATCH", "", { budget: Object.fromEntries(budget) });
-    };
-    const drawn = trialCount(study);
-    return this.#form(
-      { title: "Raise the budget", submit: "Save", kind: "primary", act },
-      field("Trials", input("trials", trials, Math.max(1, drawn)), `${drawn} are drawn so far.`),
-      field("Seconds", input("seconds", seconds, 0.001, "any"), "Pauses do not count."),
-      field("Failed trials", input("failures", failures, 0), "The study fails at this many."),
-      hint(
-        "An empty field means the default. A study that has ended reopens if it has more to do.",
-      ),
-    );
+    const change = async (form) => ({
+      budget: raisedLimits(form, study, await get(this.#page.path)),
+    });
+    const act = (form) => this.#do("PATCH", "", () => change(form));
+    const form = { title: "Raise the budget", submit: "Save", kind: "primary", act };
+    return this.#form(form, budgetFields(study));
   }
 }

@@ -5,9 +5,11 @@ import { classCharts } from "../charts/class-curves.js";
 import { residualCharts } from "../charts/residuals.js";
 import { address, isMember } from "../core/api.js";
 import { h } from "../core/dom.js";
-import { NONE, score, shortened, valueText, whole } from "../core/format.js";
+import { NONE, score, valueText, whole } from "../core/format.js";
+import { shortenedApart } from "../core/labels.js";
 import { bars } from "../parts/bars.js";
-import { card, hint, withCode } from "../parts/basics.js";
+import { card, hint } from "../parts/basics.js";
+import { message } from "../parts/message.js";
 import { table } from "../parts/table.js";
 
 const MAX_CLASSES = 100;
@@ -38,13 +40,14 @@ export function diagnostics(page) {
 
 function usage({ captions }) {
   const lines = [captions.probabilities, captions.decision, captions.intervals].filter(Boolean);
-  const paragraphs = lines.map((line) => h("p", null, withCode(line)));
+  const paragraphs = lines.map((line) => h("p", null, message(line)));
   return lines.length > 0 && card({ title: "Using the model", wide: true }, paragraphs);
 }
 
 function confusion({ confusion: { classes: shown, counts }, classes, captions }) {
-  const name = (at) =>
-    at < shown.length ? shortened(valueText(classes[shown[at]].label), 24) : "All others";
+  const labels = shown.map((position) => valueText(classes[position].label));
+  const names = shortenedApart(labels, 24);
+  const name = (at) => names[at] ?? "All others";
   const cell = (actual, predicted) => {
     const count = counts[actual][predicted];
     const share = count / (counts[actual].reduce((a, b) => a + b) || 1);
@@ -70,7 +73,7 @@ function classFigures({ classes }) {
     cell: (row) => row[key]?.toFixed(3) ?? NONE,
   });
   const columns = [
-    { title: "Class", cell: (row) => h("strong", null, shortened(valueText(row.label), 40)) },
+    { title: "Class", kind: "prose", cell: (row) => h("strong", null, valueText(row.label)) },
     { title: "Rows", kind: "number", cell: (row) => whole(row.rows) },
     share("Precision", "precision"),
     share("Recall", "recall"),
@@ -89,7 +92,7 @@ function features({ features: all, captions }) {
   if (!captions.features) return null;
   const largest = all[0]?.drop;
   const row = ({ name, drop, error }) => ({
-    label: shortened(name, 60),
+    label: name,
     share: drop > 0 ? drop / largest : 0,
     text: score(drop, largest) + (error === null ? "" : ` ± ${score(error, largest)}`),
     muted: drop <= 2 * error,

@@ -1,7 +1,15 @@
 // The families' best candidates against the best of all, and each outer fold's winner.
 
 import { h } from "../core/dom.js";
-import { capitalized, NONE, score, settingsText, signed, whole } from "../core/format.js";
+import {
+  capitalized,
+  NONE,
+  score,
+  scoreFormat,
+  settingsText,
+  signed,
+  whole,
+} from "../core/format.js";
 import { extent, padded } from "../core/numbers.js";
 import { interval } from "../parts/bars.js";
 import { badge, card } from "../parts/basics.js";
@@ -23,6 +31,9 @@ export function families(page) {
   const picture = (row) =>
     (row.difference || row.standing === "best") &&
     interval(row.difference ?? { value: 0 }, domain, { rule: 0 });
+  const scoreText = scoreFormat(rows.map((row) => row.value));
+  const familyScore = ({ value, complete }) =>
+    complete ? scoreText(value) : h("span", { class: "hint" }, `${scoreText(value)} (pruned)`);
   const columns = [
     { title: "Family", cell: (row) => h("strong", null, row.model) },
     { title: "Standing", cell: (row) => badge(row.standing, capitalized(standings[row.model])) },
@@ -40,10 +51,6 @@ export function families(page) {
     { title: "Families", about, wide: true },
     table({ label: "Families", columns, rows, key: (row) => row.model }),
   );
-}
-
-function familyScore({ value, complete }) {
-  return complete ? score(value) : h("span", { class: "hint" }, `${score(value)} (pruned)`);
 }
 
 function differenceText({ difference, value: beside }) {

@@ -4,6 +4,7 @@ import { offline } from "../core/api.js";
 import { h } from "../core/dom.js";
 import { duration, dateTime, secondsBetween } from "../core/format.js";
 import { badge, countsText, isOpen, kindText, notice, progress } from "../parts/basics.js";
+import { message } from "../parts/message.js";
 
 export function header(study, controls) {
   const took = secondsBetween(study.created_at, study.finished_at);
@@ -31,8 +32,8 @@ export function header(study, controls) {
       { class: "details" },
       details.filter(Boolean).map((text) => h("li", null, text)),
     ),
-    study.state === "failed" && notice("bad", study.reason),
-    study.notice && notice("warn", study.notice),
+    study.state === "failed" && notice("bad", message(study.reason)),
+    study.notice && notice("warn", message(study.notice)),
     controls.errorNotice(),
   );
 }

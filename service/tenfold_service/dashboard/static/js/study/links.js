@@ -1,7 +1,8 @@
 import { address, offline } from "../core/api.js";
 import { h } from "../core/dom.js";
 import { range } from "../core/numbers.js";
-import { picker } from "../parts/basics.js";
+import { viewPicker } from "../parts/basics.js";
+import { searchName } from "./plan.js";
 
 /** Leads to a trial's page or, in an offline report, opens it in a dialog. */
 export function trialLink(page, number, search = 0, text = `#${number}`) {
@@ -14,8 +15,8 @@ export function modelAddress(path, trial) {
   return address(`/v1${path}/model`, { trial });
 }
 
-/** A menu of a nested study's searches. */
-export function searchPicker(page, label, current, choose) {
-  const name = (search) => [search, search ? `Inside outer fold ${search - 1}` : "On all rows"];
-  return page.searches > 1 && picker(label, range(page.searches).map(name), current, choose);
+/** A menu of a nested study's searches, whose choice is in the address under `name`. */
+export function searchPicker(page, label, name, ...resets) {
+  const options = range(page.searches).map((search) => [search, searchName(search)]);
+  return page.searches > 1 && viewPicker(label, name, options, ...resets);
 }

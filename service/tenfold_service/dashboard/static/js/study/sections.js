@@ -12,7 +12,8 @@ import { timeline } from "../charts/timeline.js";
 import { offline } from "../core/api.js";
 import { h } from "../core/dom.js";
 import { valueName, whole } from "../core/format.js";
-import { notice, picker, trialCount } from "../parts/basics.js";
+import { view } from "../core/view.js";
+import { notice, picker, trialCount, viewPicker } from "../parts/basics.js";
 import { Dimension } from "../plot/dimension.js";
 import { answer } from "./answer.js";
 import { diagnostics } from "./diagnostics.js";
@@ -66,11 +67,12 @@ function chartContext(page, trials, ...key) {
   const feed = page.shown;
   const values = feed.trials.map(lastValue).filter((v) => v !== null);
   const mayBeLog = values.length > 0 && values.every((value) => value > 0);
-  const scale = page.choice("scale", mayBeLog ? ["linear", "log"] : ["linear"]);
+  const scale = view.choice("scale", mayBeLog ? ["linear", "log"] : ["linear"]);
   return {
     page,
     feed,
     trials,
+    best: feed.ranked()[0],
     mayBeLog,
     scale,
     valueName: valueName(page.study),
@@ -91,18 +93,16 @@ function search(page) {
     ["log", "Log"],
   ];
   const tools = [
-    searchPicker(page, "Search", page.search, (chosen) => {
-      page.search = chosen;
-      page.list.restart();
-    }),
-    shown.mayBeLog && picker("Values", scales, shown.scale, (s) => page.choices.set("scale", s)),
+    searchPicker(page, "Search", "search", "page"),
+    shown.mayBeLog && viewPicker("Values", "scale", scales),
   ];
   const note =
     feed.stride > 1 &&
     notice(
       "",
-      `The charts ${offline ? "and the table " : ""}show ${whole(feed.trials.length)} of the ${whole(feed.total)} trials: one in ` +
-        `${whole(feed.stride)}, with the best, the latest and those that set a record.`,
+      `The charts ${offline ? "and the table " : ""}show ${whole(feed.trials.length)} of the ` +
+        `${whole(feed.total)} trials: one in ${whole(feed.stride)}, with the best, the latest and ` +
+        "those that set a record.",
     );
   const cards = [
     history(shown),
@@ -124,20 +124,20 @@ function parameters(page) {
     (name) => dimensionsOf(plan.models[name].space).length,
   );
   const leader = tuned.filter((name) => name === page.pick?.params.model);
-  const family = page.choice("family", [...leader, ...tuned]);
+  const family = view.choice("family", [...leader, ...tuned]);
   const dimensions = dimensionsOf((family ? plan.models[family].space : spec.space) ?? {});
-  const scored = page.shown.trials.filter((t) => lastValue(t) !== null);
-  if (!dimensions.length || !scored.length) return null;
-  const trials = scored.filter((trial) => !family || trial.params.model === family);
+  const tried = page.shown.trials.filter((t) => lastValue(t) !== null || t.state === "failed");
+  if (!dimensions.length || tried.every((trial) => lastValue(trial) === null)) return null;
+  const trials = tried.filter((trial) => !family || trial.params.model === family);
   const shown = { ...chartContext(page, trials, family), dimensions, family };
   const options = tuned.map((name) => [name, name]);
+  const choose = (chosen) => view.set({ family: chosen, slices: null });
   return {
     id: "parameters",
     title: "Parameters",
     // The section follows the leading family only until its reader starts to explore it.
-    onpointerdown: () => page.choices.set("family", family),
-    tools:
-      tuned.length > 1 && picker("Family", options, family, (f) => page.choices.set("family", f)),
+    onpointerdown: () => tuned.length > 1 && view.set({ family }),
+    tools: tuned.length > 1 && picker("Family", options, family, choose),
     cards: [slices(shown), parallel(shown), surface(shown)],
   };
 }

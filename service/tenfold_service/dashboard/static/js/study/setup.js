@@ -1,10 +1,13 @@
 // How a study was set up, and what was decided for its owner.
 
 import { h } from "../core/dom.js";
-import { plural, shortened, valueText, whole } from "../core/format.js";
-import { card, facts, withCode } from "../parts/basics.js";
+import { plural, whole } from "../core/format.js";
+import { shortened } from "../core/labels.js";
+import { card, facts } from "../parts/basics.js";
+import { message } from "../parts/message.js";
 import { table } from "../parts/table.js";
-import { hasTable } from "./plan.js";
+import { valueTexts } from "../plot/dimension.js";
+import { hasTable, splitterText } from "./plan.js";
 
 const MAX_PARAMETERS = 200;
 
@@ -18,7 +21,7 @@ export function setup({ study, result }) {
     ...(plan ? dataFacts(plan) : []),
     ["Sampler", study.sampler],
     ["Pruner", spec.pruner?.type],
-    ["Budget", limits.map(([name, limit]) => `${name}: ${whole(limit)}`).join(", ") || null],
+    ["Budget", limits.map(([name, limit]) => `${name}: ${limit}`).join(", ") || null],
     ["Seed", String(spec.seed)],
     ["Why it ended", study.state === "failed" ? null : study.reason],
     ["Libraries", versions.join(", ") || null],
@@ -32,7 +35,7 @@ export function setup({ study, result }) {
         h(
           "ul",
           { class: "notes" },
-          notes.map((note) => h("li", null, withCode(note))),
+          notes.map((note) => h("li", null, message(note))),
         ),
       ),
   ];
@@ -44,11 +47,6 @@ function dataFacts(plan) {
       ["Rows", whole(plan.rows)],
       ["Splits", whole(plan.units[0])],
     ];
-  const splitter = (cv) =>
-    cv &&
-    [cv.type, cv.folds && plural(cv.folds, "fold"), cv.repeats > 1 && `${cv.repeats} times`]
-      .filter(Boolean)
-      .join(", ");
   return [
     ["Target", `${plan.target} (${plan.task})`],
     ["Rows", whole(plan.rows)],
@@ -59,8 +57,8 @@ function dataFacts(plan) {
     ["Groups", plan.groups],
     ["Time", plan.time],
     ["Weights", plan.weights],
-    ["Folds", splitter(plan.cv)],
-    ["Outer folds", splitter(plan.outer_cv)],
+    ["Folds", splitterText(plan.cv)],
+    ["Outer folds", splitterText(plan.outer_cv)],
   ];
 }
 
@@ -71,15 +69,15 @@ function space({ plan, spec }) {
   );
   const columns = [
     ...(plan ? [{ title: "Family", cell: (row) => row.family }] : []),
-    { title: "Parameter", cell: (row) => row.name },
+    { title: "Parameter", kind: "prose", cell: (row) => row.name },
     { title: "Values", kind: "prose", cell: (row) => valuesText(row.parameter) },
   ];
   return table({ label: "Search space", columns, rows: rows.slice(0, MAX_PARAMETERS) });
 }
 
 function valuesText({ choices, low, high, log, when }) {
-  const listed = (values) => shortened(values.slice(0, 99).map(valueText).join(", "), 160);
-  const values = choices ? listed(choices) : `${valueText(low)} to ${valueText(high)}`;
+  const listed = (values) => shortened(valueTexts(values.slice(0, 99)).join(", "), 600);
+  const values = choices ? listed(choices) : valueTexts([low, high]).join(" to ");
   const conditions = Object.entries(when).map(([name, is]) => `if ${name} is ${listed(is)}`);
   return [values, log && "log scale", ...conditions].filter(Boolean).join("; ");
 }

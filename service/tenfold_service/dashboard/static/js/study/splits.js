@@ -10,10 +10,7 @@ const ROLES = { t: "train", v: "test", "-": "unused" };
 export function splits(page) {
   const { plan } = page.study;
   const picture = page.splits.get(page.splitsSearch);
-  const tools = searchPicker(page, "Inner folds", page.splitsSearch, (search) => {
-    page.splitsSearch = search;
-    page.wake();
-  });
+  const tools = searchPicker(page, "Inner folds", "splits");
   if (!picture) return card({ title: "The splits", tools }, blank("Loading…"));
   const orders = {
     row: "in the table's order",

@@ -1,21 +1,18 @@
-// All that a study's page knows, and what its reader has chosen to look at.
+// All that a study's page knows.
 
 import { address, ApiError, get, offline, studyPath } from "../core/api.js";
 import { redraw } from "../core/dom.js";
 import { poll, pollInterval } from "../core/live.js";
+import { range } from "../core/numbers.js";
+import { view } from "../core/view.js";
 import { allDrawn } from "../plot/chart.js";
 import { TrialFeed } from "./feed.js";
+import { searchCount } from "./plan.js";
 import { TrialList } from "./trial-list.js";
 
 const IMPORTANCES_GROWTH = 1.1;
 
 export class StudyState {
-  /** The search that the charts and the table of trials show. */
-  search = 0;
-  /** The search whose splits are shown. */
-  splitsSearch = 0;
-  /** The values of the page's other menus, by name. */
-  choices = new Map();
   importancesInView = false;
   /** In an offline report, the trial that is open in a dialog. */
   openTrial = null;
@@ -51,7 +48,17 @@ export class StudyState {
   }
 
   get searches() {
-    return offline?.searches ?? this.study.plan?.units.length ?? 1;
+    return offline?.searches ?? searchCount(this.study);
+  }
+
+  /** The search that the charts and the table of trials show. */
+  get search() {
+    return view.choice("search", range(this.searches));
+  }
+
+  /** The search whose splits are shown. */
+  get splitsSearch() {
+    return view.choice("splits", range(this.searches));
   }
 
   /** The trial that the result chooses. */
@@ -59,9 +66,12 @@ export class StudyState {
     return (this.result?.chosen === "simplest" ? this.result.simplest : this.result?.best) ?? null;
   }
 
-  /** The reader's choice among `allowed`, or else the first of those. */
-  choice(name, allowed) {
-    return allowed.includes(this.choices.get(name)) ? this.choices.get(name) : allowed[0];
+  /** The `most` parameters that matter most, in their own order. `family` is theirs, if any. */
+  mostImportant(dimensions, family, most) {
+    const shares = new Map(Object.entries(this.importances ?? {}));
+    const weight = ({ name }) => shares.get(family ? `${family}/${name}` : name) ?? 0;
+    const leading = new Set(dimensions.toSorted((a, b) => weight(b) - weight(a)).slice(0, most));
+    return dimensions.filter((dimension) => leading.has(dimension));
   }
 
   trialAddress(number, search) {
@@ -125,7 +135,8 @@ export class StudyState {
     const { complete } = this.study.counts;
     const growth = this.study.state === "running" ? IMPORTANCES_GROWTH : 1;
     if (this.importancesBasis !== null && complete <= this.importancesBasis * growth) return;
-    if (this.final.stride > 1 && !this.importancesInView && !offline) return;
+    const isNeeded = this.importancesInView || this.list.hidesParameters || offline;
+    if (this.final.stride > 1 && !isNeeded) return;
     if (!this.importancesInView) await allDrawn();
     this.importances = complete ? (await get(`${this.path}/importances`)).importances : {};
     this.importancesBasis = complete;

@@ -8,6 +8,7 @@ import { interval } from "../parts/bars.js";
 import { badge, card, facts, statTile, hint } from "../parts/basics.js";
 import { table } from "../parts/table.js";
 import { chart } from "../plot/chart.js";
+import { searchName } from "./plan.js";
 
 const MAX_FOLDS = 100;
 
@@ -40,7 +41,7 @@ function outcome(study, trial) {
     value !== null && statTile(format.valueName(study), format.score(value), note),
     trial.state === "pruned" && hint(trial.reason),
     facts([
-      ["Search", trial.search ? `Inside outer fold ${trial.search - 1}` : null],
+      ["Search", trial.search ? searchName(trial.search) : null],
       ["Worker", trial.worker],
       ["Attempt", String(trial.attempt)],
       ["Started", format.dateTime(trial.started_at)],
@@ -67,9 +68,10 @@ function foldScores(study, trial) {
   const rows = trial.fold_scores.slice(0, MAX_FOLDS).map((value, fold) => ({ value, fold }));
   const domain = padded(extent(trial.fold_scores), 0.06);
   const rule = trial.value ?? trial.partial_value;
+  const scoreText = format.scoreFormat(trial.fold_scores);
   const columns = [
     { title: "Fold", cell: (row) => row.fold },
-    { title: study.metric, kind: "number", cell: (row) => format.score(row.value) },
+    { title: study.metric, kind: "number", cell: (row) => scoreText(row.value) },
     { title: "Against the mean", kind: "picture", cell: (row) => interval(row, domain, { rule }) },
   ];
   const about = trial.fold_scores.length > MAX_FOLDS && `The first ${MAX_FOLDS} folds.`;
