@@ -2,8 +2,10 @@
 
     python -m benchmarks.soak [--faults 200] [--seed 0]
 
-Two servers and two workers are real processes. Every study must end by itself with the result of
-an undisturbed run, down to its count of fits, and keep every result that a server acknowledged.
+Two servers and two workers are real processes. Postgres has a synchronous standby and PgBouncer in
+front, and Redis has a replica. Every study must end by itself with the result of an undisturbed
+run, down to its count of fits, and keep every result that a server acknowledged. Within 30 s of a
+failover, a new study must have its first result.
 The seed fixes the faults and their order; where in a job each one lands is left to chance.
 """
 
@@ -14,15 +16,18 @@ import signal
 import sys
 import tempfile
 import time
-from collections import Counter
-from collections.abc import Callable, Iterator
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from tests.support.cluster import SHORT_LEASE, Cluster, Program, signal_all
-from tests.support.servers import Postgres, Redis, wait_for
+from tests.support.failover import PostgresPair, RedisPair
+from tests.support.servers import PgBouncer, Postgres, Redis, wait_for
 
 STUDY = {"candidates": 10, "seconds": 0.05}
+FAILOVERS = ("Postgres failed over", "Redis failed over")
+RECOVERY_GOAL_SECONDS = 30
 
 
 @dataclass
@@ -32,13 +37,22 @@ class Outcome:
     acknowledged: int = 0
     repeated: int = 0
     """Units that were fitted and posted more than once."""
+    recoveries: dict[str, list[float]] = field(default_factory=lambda: defaultdict(list))
+    """For each failover, the seconds from the address's move to a new study's first result."""
     problems: list[str] = field(default_factory=list)
 
 
 class Saboteur:
     """Each fault leaves the cluster able to recover, as a process manager would."""
 
-    def __init__(self, cluster: Cluster, postgres: Postgres, redis: Redis, seed: int) -> None:
+    def __init__(
+        self,
+        cluster: Cluster,
+        postgres: PostgresPair,
+        pooler: PgBouncer,
+        redis: RedisPair,
+        seed: int,
+    ) -> None:
         self._cluster, self._random = cluster, random.Random(seed)
         self._servers = [cluster.start_server() for _ in range(2)]
         self._workers = [cluster.start_worker() for _ in range(2)]
@@ -56,14 +70,18 @@ class Saboteur:
             "all servers killed": lambda: self._restart(self._servers, signal.SIGKILL),
             "server frozen": lambda: self._freeze(self._any(self._servers), 2),
             "replies lost": lambda: setattr(cluster.relay, "replies_to_lose", 5),
-            "Redis flushed": redis.flush,
-            "Redis away": lambda: self._interrupt(redis),
-            "Postgres away": lambda: self._interrupt(postgres),
+            "Redis flushed": lambda: redis.primary.flush(),
+            "Redis away": lambda: self._interrupt(redis.primary),
+            "Redis failed over": lambda: self._fail_over(redis),
+            "Postgres away": lambda: self._interrupt(postgres.primary),
+            "Postgres failed over": lambda: self._fail_over(postgres),
+            "standby away": lambda: self._interrupt(postgres.standby),
+            "PgBouncer away": lambda: self._interrupt(pooler),
         }
 
-    def schedule(self, count: int) -> Iterator[str]:
-        """Every kind of fault once, in a random order, and then again."""
-        names: list[str] = []
+    def schedule(self, count: int, first: Sequence[str]) -> Iterator[str]:
+        """The faults in `first`; then every kind once, in a random order, and then again."""
+        names = list(reversed(first))
         for _ in range(count):
             names = names or self._random.sample(list(self.faults), len(self.faults))
             yield names.pop()
@@ -90,19 +108,47 @@ class Saboteur:
         time.sleep(seconds)
         signal_all(family, signal.SIGCONT)
 
-    def _interrupt(self, server: Postgres | Redis) -> None:
+    def _interrupt(self, server: Postgres | PgBouncer | Redis) -> None:
         server.stop()
         time.sleep(self._random.uniform(0, 2))
         server.start()
 
+    def _fail_over(self, pair: PostgresPair | RedisPair) -> None:
+        """For a while the address leads to the demoted node, as a name in DNS would."""
+        pair.promote()
+        time.sleep(self._random.uniform(1, 3))
+        pair.move_address()
 
-def soak(faults: int, seed: int, folder: Path, note: Callable[[str], object]) -> Outcome:
+
+def _deploy(stack: contextlib.ExitStack, folder: Path, seed: int) -> tuple[Cluster, Saboteur]:
+    postgres = stack.enter_context(PostgresPair(synchronous=True))
+    pooler = stack.enter_context(PgBouncer(postgres.address.port))
+    redis = stack.enter_context(RedisPair())
+    database = pooler.url_of(postgres.create_database())
+    cluster = stack.enter_context(Cluster(folder, database, redis.url))
+    return cluster, Saboteur(cluster, postgres, pooler, redis, seed)
+
+
+def _seconds_to_a_result(cluster: Cluster, study: str) -> float:
+    """Creates a study, which takes the database and Redis both, and waits for a worker's result."""
+    started = time.monotonic()
+    cluster.create(study, **STUDY)
+
+    def has_result() -> bool:
+        with cluster.relay.lock:
+            return any(unit[0] == study for unit in cluster.relay.acknowledged)
+
+    wait_for(has_result, f"a result of {study}", 300, pause=0.1)
+    return time.monotonic() - started
+
+
+def soak(
+    faults: int, seed: int, folder: Path, note: Callable[[str], object], first: Sequence[str] = ()
+) -> Outcome:
     """After each fault it waits for one new result, so the next often strikes in mid-recovery."""
     outcome = Outcome()
     with contextlib.ExitStack() as stack:
-        postgres, redis = stack.enter_context(Postgres()), stack.enter_context(Redis())
-        cluster = stack.enter_context(Cluster(folder, postgres.create_database(), redis.url))
-        saboteur = Saboteur(cluster, postgres, redis, seed)
+        cluster, saboteur = _deploy(stack, folder, seed)
         expected = cluster.finish(cluster.create("undisturbed", **STUDY))
         running: list[str] = []
 
@@ -123,11 +169,15 @@ def soak(faults: int, seed: int, folder: Path, note: Callable[[str], object]) ->
             return len(cluster.relay.acknowledged) > since
 
         keep_two_running()
-        for number, fault in enumerate(saboteur.schedule(faults), 1):
+        for number, fault in enumerate(saboteur.schedule(faults, first), 1):
             saboteur.dawdle()
             note(f"{number}/{faults} {fault}")
             saboteur.faults[fault]()
             outcome.faults[fault] += 1
+            if fault in FAILOVERS:
+                outcome.studies += 1
+                running.append(f"study-{outcome.studies}")
+                outcome.recoveries[fault].append(_seconds_to_a_result(cluster, running[-1]))
             since = len(cluster.relay.acknowledged)
             wait_for(lambda since=since: goes_on(since), f"a result after {fault}", 300, pause=0.3)
         for study in list(running):
@@ -155,6 +205,10 @@ def main() -> None:
         f"{outcome.studies} studies, {outcome.acknowledged} acknowledged results "
         f"({outcome.repeated} fitted more than once), {len(outcome.problems)} problems"
     )
+    for fault, seconds in outcome.recoveries.items():
+        print(f"{fault}: work went on after {min(seconds):.1f} to {max(seconds):.1f} s")
+        if max(seconds) > RECOVERY_GOAL_SECONDS:
+            outcome.problems.append(f"{fault}: the goal is {RECOVERY_GOAL_SECONDS} s")
     if outcome.problems:
         sys.exit("\n".join(outcome.problems))
 

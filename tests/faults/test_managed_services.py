@@ -133,7 +133,6 @@ def test_a_failover_behind_pgbouncer_and_among_listed_hosts(running, tmp_path):
     wait_until_ready(listed)
     assert readiness(pooled) == 503
     postgres.move_address()
-    postgres.standby.restart()  # PgBouncer drops its sessions like this when a name changes
     wait_until_ready(pooled, listed)
     pooled.report(name, {"trial": 1, "value": 0.5})
     assert [trial["value"] for trial in listed.trials(name)] == [0.25, 0.5]

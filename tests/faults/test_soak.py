@@ -1,11 +1,16 @@
 import pytest
 
-from benchmarks.soak import soak
+from benchmarks.soak import FAILOVERS, soak
+from tests.support.servers import NotInstalled
 
 
-@pytest.mark.usefixtures("postgres_server", "redis_server")
+@pytest.mark.infrastructure
 def test_a_short_soak_loses_nothing(tmp_path):
-    outcome = soak(faults=6, seed=1, folder=tmp_path, note=print)
+    try:
+        outcome = soak(faults=8, seed=1, folder=tmp_path, note=print, first=FAILOVERS)
+    except NotInstalled as missing:
+        pytest.skip(str(missing))
     assert outcome.problems == []
-    assert outcome.faults.total() == 6
+    assert outcome.faults.total() == 8
+    assert outcome.recoveries.keys() == set(FAILOVERS)
     assert outcome.acknowledged > 300

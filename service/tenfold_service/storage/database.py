@@ -223,8 +223,13 @@ def _postgres(url: URL, allow_standby: bool) -> Engine:
     @event.listens_for(engine, "connect")
     def refuse_standby(connection: Any, _: object) -> None:
         # Even its reads are of no use: it may not yet know of a study that was just created.
-        if not allow_standby and connection.execute("SELECT pg_is_in_recovery()").fetchone()[0]:
+        if allow_standby:
+            return
+        connection.execute("BEGIN")
+        if connection.execute("SELECT pg_is_in_recovery()").fetchone()[0]:
+            connection.close()  # in mid-transaction, so that a pooler drops its session too
             raise Unavailable(f"The database is a standby. {AWAITING_PRIMARY}")
+        connection.rollback()
 
     @event.listens_for(engine, "handle_error")
     def reconnect_if_read_only(context: ExceptionContext) -> None:
