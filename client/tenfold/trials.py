@@ -44,6 +44,8 @@ class _ValueOrError(Request):
 
     value: Measured | None = None
     """NaN or infinity fails the trial."""
+    values: Annotated[dict[Label, Measured], AtMost(limits.PARAMETERS)] | None = None
+    """In a study with `objectives`, in place of `value`: a number for each of them."""
     error: str | None = None
     """Why the trial failed. Only the start and end of a very long text are kept."""
     metrics: Metrics = {}
@@ -52,9 +54,14 @@ class _ValueOrError(Request):
 
     @model_validator(mode="after")
     def _value_or_error(self) -> "_ValueOrError":
-        if self.value is not None and self.error is not None:
+        if self.has_value and self.error is not None:
             raise ValueError("give `value` or `error`, not both")
         return self
+
+    @property
+    def has_value(self) -> bool:
+        """Whether it has a `value` or `values`."""
+        return self.value is not None or self.values is not None
 
 
 class SuggestRequest(Request):
@@ -125,7 +132,7 @@ class Entry(_ValueOrError):
 
     @model_validator(mode="after")
     def _says_something(self) -> "Entry":
-        if self.value is None and self.error is None:
+        if not self.has_value and self.error is None:
             if self.step is not None:
                 raise ValueError("a `step` needs its `value`")
             # JavaScript writes NaN as null: taking that for a renewal would hide a failure.
@@ -173,7 +180,7 @@ class NewTrial(_ValueOrError):
 
     @model_validator(mode="after")
     def _pruned_has_no_value(self) -> "NewTrial":
-        if self.pruned and (self.value is not None or self.error is not None):
+        if self.pruned and (self.has_value or self.error is not None):
             raise ValueError("a pruned trial has a `curve`, and no `value` or `error`")
         return self
 
@@ -207,7 +214,11 @@ class TrialInfo(Reply):
     state: TrialState
     params: Params
     value: float | None
-    """Set only if complete."""
+    """Set only if complete. With `objectives`, it is the first of `values`."""
+    values: dict[str, float] | None = None
+    """With `objectives`, a complete trial's value in each."""
+    feasible: bool | None = None
+    """With `constraints`, whether a complete trial meets them all."""
     step: int | None
     partial_value: float | None
     """The value at `step`, the last one reached."""
@@ -217,7 +228,7 @@ class TrialInfo(Reply):
     error: str | None
     """Why it failed."""
     reason: str | None
-    """Why it failed or was pruned."""
+    """Why it failed, was pruned or is not feasible."""
     attempt: int
     worker: str | None
     created_at: datetime

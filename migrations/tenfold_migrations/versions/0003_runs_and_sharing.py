@@ -11,6 +11,8 @@ down_revision = "0002"
 
 def upgrade() -> None:
     _add_runs()
+    op.add_column("trials", sa.Column("objective_values", sa.Text(), nullable=True))
+    op.add_column("trials", sa.Column("feasible", sa.Boolean(), nullable=True))
     op.add_column(
         "studies", sa.Column("spec_revision", sa.Integer(), nullable=False, server_default="0")
     )

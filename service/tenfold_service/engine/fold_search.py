@@ -59,6 +59,8 @@ class FoldSearch(Search):
             return False
         elif not math.isfinite(value := self.mean(done)):
             trial.fail(now, f"Its mean {self._metric or 'value'} is not a finite number.")
+        elif huge := [n for n in self.objective.signs if not math.isfinite(self.mean(done, n))]:
+            trial.fail(now, f"Its mean {huge[0]} is not a finite number.")
         else:
             self.note_scores(trial, step, value, done)
             if step == self.fidelity.max_step:
@@ -76,12 +78,16 @@ class FoldSearch(Search):
         """Write the scores of a step into its trial."""
         trial.step, trial.partial_value, trial.worker = step, value, done[-1].worker
         trial.fold_scores = [unit.scores[self._metric] for unit in done]
-        means = {metric: self.mean(done, metric) for metric in self.further_metrics(done)}
-        trial.metrics = {name: v if math.isfinite(v) else None for name, v in means.items()}
+        trial.metrics = self.metrics_of(trial, done)
         if self.fidelity.pruner_spec.type != "none":
             self.save_step(
                 StepValue(self.index, trial.number, trial.attempt, step, value, None, trial.metrics)
             )
+
+    def metrics_of(self, trial: Trial, done: list[UnitRecord]) -> dict[str, float | None]:
+        """A trial's further metrics, given these results. One that any result lacks is None."""
+        means = {metric: self.mean(done, metric) for metric in self.further_metrics(done)}
+        return {name: mean if math.isfinite(mean) else None for name, mean in means.items()}
 
     @abstractmethod
     def further_metrics(self, done: list[UnitRecord]) -> list[str]:

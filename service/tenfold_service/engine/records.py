@@ -153,6 +153,10 @@ class Trial(_Transitions):
     finished_at: float | None = None
     runs: list[Run] | None = None
     """In an ask/tell study, the runs that have been handed out."""
+    objective_values: dict[str, float | None] | None = None
+    """With several objectives, a complete trial's value in each."""
+    feasible: bool | None = None
+    """With constraints, whether a complete trial meets them all."""
 
     def run(self, fold: int | None) -> Run | None:
         """Its run on a fold, if that has been handed out."""

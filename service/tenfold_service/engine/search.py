@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from typing import NamedTuple
 
 from tenfold.space import Space
@@ -12,7 +12,7 @@ from tenfold.trials import TrialState
 from tenfold.wire import Params, canonical
 from tenfold_service.engine.curves import Curve
 from tenfold_service.engine.defaults import trial_budget
-from tenfold_service.engine.objective import Objective
+from tenfold_service.engine.objective import Leaders, Metrics, Objective
 from tenfold_service.engine.pruners import Pruner, Rungs
 from tenfold_service.engine.records import Changes, StepValue, Trial
 from tenfold_service.engine.samplers import History, Observation, Proposal, Sampler
@@ -39,18 +39,19 @@ class Search(ABC):
         self.spec = spec
         self.space = space
         self.rungs = rungs
-        self.objective = Objective(spec.maximizes)
+        self.objective = Objective(spec)
         self.max_trials = trial_budget(spec)
         self.trials: list[Trial] = []
         self.counts: Counter[str] = Counter()
         self.queued: set[int] = set()
         self.running: set[int] = set()
-        self.best: Trial | None = None
+        self.leaders = Leaders(self.objective)
         self.exhausted = False
         """The sampler has no configuration left."""
         self.changes = Changes()
         self._states: list[TrialState] = []
-        self._curves: dict[tuple[int, int | None], Curve] = {}
+        self._curves: dict[tuple[int, int | None], list[Curve]] = {}
+        """By trial and fold, a curve for each objective."""
         self._history = History()
         self._not_in_history: set[int] = set()
         self._proposed: _Proposed | None = None
@@ -69,19 +70,27 @@ class Search(ABC):
         self.counts[trial.state] += 1
         for state, numbers in (("queued", self.queued), ("running", self.running)):
             (numbers.add if trial.state == state else numbers.discard)(number)
-        self.best = self.objective.better(trial, self.best)
+        self.leaders.record(trial)
         self._not_in_history.add(number)
+
+    @property
+    def best(self) -> Trial | None:
+        """The best feasible trial. With several objectives there is none, and `leaders` counts."""
+        numbers = [] if self.objective.signs else self.leaders.numbers
+        return self.trials[numbers[0]] if numbers else None
 
     def load_step(self, point: StepValue) -> None:
         """Take in a stored point of a curve."""
         if (key := (point.number, point.fold)) not in self._curves:
-            self._curves[key] = Curve(self._loss_at)
-        self._curves[key].add(point)
+            self._curves[key] = self._new_curves()
+        for curve in self._curves[key]:
+            curve.add(point)
         if point.number < len(self.trials):
             self._not_in_history.add(point.number)
 
     def save(self, trial: Trial) -> None:
         """Take in a new or changed trial, and add it to `changes`."""
+        self.objective.assess(trial)
         changes = self.changes
         is_new = trial.number in changes.added or trial.number == len(self.trials)
         (changes.added if is_new else changes.changed)[trial.number] = trial
@@ -92,16 +101,24 @@ class Search(ABC):
         self.changes.steps.append(point)
         self.load_step(point)
 
-    def curve(self, number: int, fold: int | None = None) -> Curve:
+    def curve(self, number: int, fold: int | None = None, objective: int = 0) -> Curve:
         """A trial's curve, or that of its run on a fold."""
-        return self._curves.get((number, fold)) or Curve(self._loss_at)
+        return (self._curves.get((number, fold)) or self._new_curves())[objective]
 
-    def loss_curve(self, trial: Trial) -> tuple[tuple[int, float], ...]:
+    def loss_curve(self, trial: Trial, objective: int = 0) -> tuple[tuple[int, float], ...]:
         """A trial's steps and losses, as samplers and pruners see them."""
-        return tuple(self.curve(trial.number).losses)
+        return tuple(self.curve(trial.number, None, objective).losses)
 
-    def _loss_at(self, point: StepValue) -> float:
-        return self.objective.loss(point.value)
+    def _new_curves(self) -> list[Curve]:
+        count = self.objective.criteria.objectives
+        return [Curve(partial(self._loss_at, objective)) for objective in range(count)]
+
+    def _loss_at(self, objective: int, point: StepValue) -> float:
+        return self.objective.losses(point.value, point.metrics)[objective]
+
+    def latest_metrics(self, trial: Trial) -> Metrics | None:
+        """What is known of a trial's metrics so far."""
+        return trial.metrics
 
     @property
     def ended(self) -> int:
@@ -134,13 +151,21 @@ class Search(ABC):
             state = "pending"
         elif not trial.abandoned:
             state = trial.state
+        objective, metrics = self.objective, self.latest_metrics(trial)
+        losses = None if trial.value is None else objective.losses(trial.value, metrics)
+        first, *further = (
+            (losses[index] if losses else None, self.loss_curve(trial, index))
+            for index in range(objective.criteria.objectives)
+        )
         return Observation(
             trial.number,
             self.in_space(trial.params),
             state,
-            None if trial.value is None else self.objective.loss(trial.value),
-            self.loss_curve(trial),
+            *first,
             self.expected_seconds(trial) if state in ("complete", "pruned") else None,
+            tuple(further),
+            objective.bounded(metrics),
+            objective.excess(metrics, complete=losses is not None),
         )
 
     def history(self, horizon: int | None = None) -> History:
@@ -221,17 +246,18 @@ class Search(ABC):
     def revive(self, late: bool, now: float) -> Trial | None:
         """Queue again the best of the pruned trials that got furthest, if there is one.
 
-        A search must end with a full result, even if all that beat that trial have since failed.
+        A search must end with a feasible result, even if all that beat that trial have since failed
+        or broken a constraint.
         """
         pruned = [
-            (-step, loss, trial.number)
+            (self.observe(trial).excess, -step, loss, trial.number)
             for trial in self.trials
             if trial.state == "pruned" and not trial.protected
             for step, loss in self.loss_curve(trial)[-1:]
         ]
         if not pruned:
             return None
-        (trial := self.trials[min(pruned)[2]]).revive()
+        (trial := self.trials[min(pruned)[-1]]).revive()
         self.save(trial)
         return trial
 
@@ -256,6 +282,19 @@ class Search(ABC):
         """The reason that most failed trials share."""
         reasons = Counter(trial.reason for trial in self.trials if trial.state == "failed")
         return str(reasons.most_common(1)[0][0])
+
+    def why_none_is_feasible(self, where: str = "") -> str | None:
+        """Sentences on the trial that came closest, if some have a result and none is feasible."""
+        if self.leaders.numbers or not self.objective.constraints:
+            return None
+        seen = (self.observe(trial) for trial in self.trials if not trial.is_open)
+        if not (misses := [(each.excess, each.number) for each in seen if each.excess]):
+            return None
+        closest = self.trials[min(misses)[1]]
+        broken = "; ".join(self.objective.breaches(self.latest_metrics(closest)))
+        return (
+            f"No trial meets the constraints{where}. Trial {closest.number} is closest: {broken}."
+        )
 
     def abandon_open_trials(self, now: float, reason: str) -> None:
         """End every trial that is queued or running."""

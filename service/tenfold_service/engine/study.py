@@ -38,6 +38,9 @@ class Study(ABC, Generic[S]):
     What must then be stored is `status`, and each search's `changes`.
     """
 
+    needs_a_feasible_trial = True
+    """It fails if a search ends without one."""
+
     def __init__(self, name: str, spec: StudySpec, searches: list[S]) -> None:
         self.name = name
         self.spec = spec
@@ -72,8 +75,8 @@ class Study(ABC, Generic[S]):
         status, final = self.status, self.final
         status.counts = {state: count for state, count in final.counts.items() if count}
         status.exhausted = final.exhausted
-        if final.best:
-            status.best_trial, status.best_value = final.best.number, final.best.value
+        best = final.best
+        status.best_trial, status.best_value = (best.number, best.value) if best else (None, None)
         return status
 
     def tick(self, now: float, up_since: float = 0.0) -> None:
@@ -190,14 +193,19 @@ class Study(ABC, Generic[S]):
 
     def _failure(self, search: Search) -> str | None:
         """Why this search makes the study fail, if it does."""
-        while search.best is None and search.is_closed(self.late):
+        while not search.leaders.numbers and search.is_closed(self.late):
             if self._has_too_many_failures(search) or not search.revive(self.late, self.now):
                 break
         failed = search.counts["failed"]
+        where = f" in outer fold {search.index - 1}" if search.index else ""
         if self._has_too_many_failures(search):
             fact = f"{failed} trials failed, and budget.failures is {self.spec.budget.failures}."
-        elif failed and search.best is None and search.is_closed(self.late):
-            fact = self._no_winner(f" in outer fold {search.index - 1}" if search.index else "")
+        elif search.leaders.numbers or not search.is_closed(self.late):
+            return None
+        elif why := search.why_none_is_feasible(where):
+            return why if self.needs_a_feasible_trial else None
+        elif failed:
+            fact = self._no_winner(where)
         else:
             return None
         return f"{fact} The commonest cause: {search.commonest_failure()}"

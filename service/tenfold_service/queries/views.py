@@ -58,7 +58,8 @@ def _trial_fields(trial: Trial) -> dict[str, Any]:
         **times,
         "runs": [vars(run) for run in trial.runs or () if run.fold is not None],
         "fold_scores": trial.fold_scores or [],
-        "metrics": trial.metrics or {},
+        "values": (values := trial.objective_values),
+        "metrics": {n: v for n, v in (trial.metrics or {}).items() if n not in (values or ())},
         "attributes": trial.attributes or {},
         "error": trial.reason if trial.state == "failed" else None,
     }

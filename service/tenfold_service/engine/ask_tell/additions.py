@@ -9,6 +9,7 @@ from tenfold.errors import InvalidInput
 from tenfold.space import Space, check_params
 from tenfold.trials import NewTrial, NewTrials
 from tenfold.wire import Params, canonical
+from tenfold_service.engine.ask_tell.named_values import with_one_value
 from tenfold_service.engine.ask_tell.reports import annotate, failure_of
 from tenfold_service.engine.ask_tell.search import AskTellSearch
 from tenfold_service.engine.records import Trial
@@ -50,7 +51,7 @@ def _completed(space: Space, given: Params, proposal: Params) -> Params:
 
 
 def _has_result(given: NewTrial) -> bool:
-    return given.pruned or given.value is not None or given.error is not None
+    return given.pruned or given.has_value or given.error is not None
 
 
 def trials_to_add(
@@ -90,6 +91,7 @@ def _added_key(given: NewTrial, request_key: str | None, index: int) -> str | No
 def _trial(
     search: AskTellSearch, given: NewTrial, number: int, key: str | None, now: float
 ) -> WithCurve:
+    given = with_one_value(search.objective, given)
     params = given.params if given.as_is else check_params(search.space, given.params)
     trial = Trial(search.index, number, params, now, added_key=key)
     annotate(trial, trial, given)

@@ -8,6 +8,7 @@ import numpy as np
 from scipy.special import stdtrit
 
 from tenfold.formatting import count_text, score_text, value_text
+from tenfold.objectives import FrontTrial
 from tenfold.result import Edge, Estimate, Luck, OuterFold, Pick, Result
 from tenfold_service.engine.ask_tell.search import AskTellSearch
 from tenfold_service.engine.ask_tell.smoothing import smoothed_best
@@ -26,14 +27,16 @@ def result(name: str, searches: Sequence[AskTellSearch], late: bool) -> Result:
     """The result so far. The estimate comes once every search, and its winner's runs, has ended."""
     final, *inner = searches
     if (best := final.best) is None:
-        return Result(study=name, best=None)
+        front = [_on_front(final.trials[number]) for number in final.leaders.numbers]
+        notes = list(_on_constraints(searches, late))
+        return Result(study=name, best=None, **_given(front=front, notes=notes))
     outer_folds = [
         OuterFold(fold=search.index - 1, winner=_pick(search.best), score=run.value)
         for search in inner
         if search.best and search.is_closed(late)
         for run in search.winner_runs()
     ]
-    estimate, luck, notes = None, None, []
+    estimate, luck, notes = None, None, list(_on_constraints(searches, late))
     runs = [run for search in searches for run in search.winner_runs()]
     if not (inner or runs):
         estimate, luck = _from_the_search(final, best)
@@ -59,6 +62,37 @@ def _pick(trial: Trial) -> Pick:
     metrics = {name: v for name, v in (trial.metrics or {}).items() if v is not None}
     further = _given(fold_scores=trial.fold_scores, metrics=metrics)
     return Pick(trial=trial.number, params=trial.params, value=trial.value, **further)
+
+
+def _on_front(trial: Trial) -> FrontTrial:
+    values = trial.objective_values or {}
+    metrics = {name: v for name, v in _pick(trial).metrics.items() if name not in values}
+    fields = {"trial": trial.number, "params": trial.params, "values": values}
+    return FrontTrial.model_validate(fields | _given(metrics=metrics))
+
+
+def _on_constraints(searches: Sequence[AskTellSearch], late: bool) -> Iterator[str]:
+    """Notes on the trials that the constraints rule out, and on the winners' fresh runs."""
+    final, *inner = searches
+    if not final.objective.constraints:
+        return
+    if why := final.why_none_is_feasible():
+        yield why
+    elif count := sum(trial.feasible is False for trial in final.trials):
+        complete = count_text(final.counts["complete"], "complete trial")
+        yield f"The constraints rule out {count:,} of {complete}."
+    for search in inner:
+        where = f" in outer fold {search.index - 1}, so the estimate leaves it out"
+        if search.is_closed(late) and (why := search.why_none_is_feasible(where)):
+            yield why
+    for runs, called in [
+        (final.winner_runs(), "confirming"),
+        ([run for search in inner for run in search.winner_runs()], "outer"),
+    ]:
+        for name, constraint in final.objective.constraints.items():
+            seen = [v for run in runs if (v := (run.metrics or {}).get(name)) is not None]
+            if seen and (breach := constraint.breach(sum(seen) / len(seen))):
+                yield f"In the {called} runs, the mean of {name} {breach}."
 
 
 def _t_interval(values: list[float]) -> dict[str, float] | None:

@@ -4,9 +4,12 @@ from bisect import bisect_left, insort
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import islice
 
 from tenfold.spec import PrunerSpec
+from tenfold_service.engine.objective import Losses
 from tenfold_service.engine.pruners import Pruner, Rungs, make_pruner, make_rungs
+from tenfold_service.engine.pruners.pareto import ByParetoRank
 from tenfold_service.engine.pruners.sparing import Sparing
 from tenfold_service.engine.samplers import History, Observation
 from tenfold_service.engine.samplers.tracking import IncrementalView
@@ -14,6 +17,8 @@ from tenfold_service.engine.samplers.tracking import IncrementalView
 _RESERVES = 2
 _LEADERS = 3
 _RECENT_REPORTS = 3
+_MAX_POINTS = 500
+"""With several objectives, a trial is ranked among at most this many peers, the latest."""
 
 
 class RungTable:
@@ -28,17 +33,21 @@ class RungTable:
         self.losses: dict[int, dict[int, float]] = defaultdict(dict)
         """By trial number, then by rung."""
         self.ranking: list[tuple[float, int]] = []
-        """The final loss and number of each complete trial, best first."""
+        """The final loss and number of each feasible trial, best first."""
+        self._further: dict[int, RungTable] = defaultdict(lambda: RungTable(rungs))
+        """A table for each objective after the first."""
 
     def record(self, trial: Observation) -> None:
-        """Take in a trial. One that failed or was lost no longer sets the bar for others."""
+        """Take in a trial."""
+        for index, (loss, curve) in enumerate(trial.further):
+            self._further[index].record(replace(trial, loss=loss, curve=curve, further=()))
         if (final := self._finals.pop(trial.number, None)) is not None:
             self.ranking.remove((final, trial.number))
-        if trial.loss is not None:
+        if trial.loss is not None and not trial.excess:
             self._finals[trial.number] = trial.loss
             insort(self.ranking, (trial.loss, trial.number))
         (self._running.add if trial.state == "pending" else self._running.discard)(trial.number)
-        curve = () if trial.state in ("failed", "lost") else trial.curve
+        curve = trial.curve if _sets_the_bar(trial) else ()
         known, losses = self._curves.get(trial.number, ()), self.losses[trial.number]
         if curve[: len(known)] != known:
             for at, loss in losses.items():
@@ -54,15 +63,32 @@ class RungTable:
     def peers(self, number: int, rung: int) -> list[float]:
         """The sorted losses of the other trials at a rung that this one has reached."""
         losses = self._sorted[rung].copy()
-        del losses[bisect_left(losses, self.losses[number][rung])]
+        if (own := self.losses[number].get(rung)) is not None:
+            del losses[bisect_left(losses, own)]
         return losses
+
+    def points(self, number: int, rung: int) -> list[Losses]:
+        """The other trials' losses in every objective at a rung."""
+        others = (n for n in reversed(self.losses) if n != number and rung in self.losses[n])
+        tables = self, *self._further.values()
+        return [tuple(t.losses[n][rung] for t in tables) for n in islice(others, _MAX_POINTS)]
 
     def is_reserve(self, trial: Observation, rung: int, peers: Sequence[float]) -> bool:
         """A rule that spares the two leading running trials, until some trial is complete."""
         if self.ranking:
             return False
-        loss = self.losses[trial.number][rung]
+        loss = self.losses[trial.number].get(rung, trial.latest_loss)
         return sum(self.losses[n].get(rung, loss) < loss for n in self._running) < _RESERVES
+
+
+def _sets_the_bar(trial: Observation) -> bool:
+    """Whether others are compared with a trial: not if it has failed, or may be infeasible.
+
+    A pruned trial counts even without its constrained metrics, since it fell behind one that had
+    them. Otherwise only the survivors would be left as peers.
+    """
+    may_break = trial.excess or (None in trial.bounded and trial.state != "pruned")
+    return trial.state not in ("failed", "lost") and not may_break
 
 
 class StepPruning:
@@ -85,6 +111,9 @@ class StepPruning:
             return None
         table = self._table.of(history)
         pruner = curve_pruner(self._spec, table)
+        if history.trials[number].further:
+            reports = _RECENT_REPORTS if self._spec.type == "median" else 1
+            pruner = ByParetoRank(make_pruner(self._spec), table.points, reports)
         return pruner.decide(history.trials[number], rung, table.peers(number, rung))
 
 

@@ -10,6 +10,7 @@ from tenfold.errors import Conflict, InvalidInput, NotFound, TenfoldError
 from tenfold.trials import Entry, NewTrial, Report, Verdict
 from tenfold.wire import canonical
 from tenfold_service.engine.ask_tell.leases import own_run
+from tenfold_service.engine.ask_tell.named_values import with_one_value
 from tenfold_service.engine.ask_tell.search import AskTellSearch
 from tenfold_service.engine.records import Log, Run, StepValue, Trial
 
@@ -32,7 +33,9 @@ class Reported(NamedTuple):
         if (superseded := self.attempt < run.attempt) and run.is_open:
             reason = f"Attempt {run.attempt} has taken its place."
             return Verdict(trial=number, state="pruned", reason=reason, superseded=True)
-        return Verdict(trial=number, state=run.state, reason=run.reason, superseded=superseded)
+        is_whole = run.state == self.trial.state == "complete"
+        why = self.trial.reason if is_whole else run.reason
+        return Verdict(trial=number, state=run.state, reason=why, superseded=superseded)
 
 
 class ReportEffects:
@@ -55,7 +58,7 @@ class ReportEffects:
                 )
                 continue
             try:
-                self._apply(entry)
+                self._apply(with_one_value(searches[0].objective, entry))
             except TenfoldError as error:
                 raise type(error)(
                     f"results.{index} (trial {entry.trial}): {error} Nothing was stored."
@@ -85,6 +88,10 @@ class ReportEffects:
             raise InvalidInput(f"it has no attempt {attempt}; its latest is {run.attempt}.")
         self.entries.append(Reported(entry, trial, run, attempt))
         counts = attempt == run.attempt
+        final = run.metrics if run.state == "complete" else None
+        is_partial = entry.step is not None or entry.pruned or attempt in (run.stopped or ())
+        if final and not is_partial:
+            self._check_objectives(final, entry)
         if failure := failure_of(entry):
             self._fail(run, attempt, failure, at_step=entry.step is not None)
         elif entry.value is not None and entry.step is not None:
@@ -95,6 +102,8 @@ class ReportEffects:
             counts = counts or run.state == "complete"
         if counts:
             annotate(trial, run, entry)
+            if final and is_partial:  # it comes late, and must not undo the full result's
+                run.metrics = (run.metrics or {}) | final
             if entry.log is not None:
                 tail = entry.log[-limits.TEXT_CHARACTERS :]
                 self.logs.append(Log(trial.search, trial.number, run.fold, tail))
@@ -104,6 +113,11 @@ class ReportEffects:
                 trial.protected = True  # not this study's to revive
             elif entry.release:
                 run.release()
+
+    def _check_objectives(self, known: dict[str, float | None], entry: Entry) -> None:
+        for name in self._searches[0].objective.signs:
+            if (value := entry.metrics.get(name, known[name])) != known[name]:
+                raise Conflict(f"it already has the {name} {known[name]!r}, not {value!r}.")
 
     def _trial(self, entry: Entry) -> Trial:
         index = 0 if entry.outer is None else entry.outer + 1

@@ -14,7 +14,9 @@ from tenfold_service.engine.ask_tell.pruning import RungTable, StepPruning
 from tenfold_service.engine.defaults import fold_pruner_spec, pruner_spec
 from tenfold_service.engine.fidelity import Fidelity
 from tenfold_service.engine.fold_search import FoldSearch
+from tenfold_service.engine.objective import Losses, Metrics
 from tenfold_service.engine.pruners import Pruner, Rungs, make_pruner
+from tenfold_service.engine.pruners.pareto import ByParetoRank
 from tenfold_service.engine.pruners.sparing import Sparing
 from tenfold_service.engine.records import Run, Trial, UnitRecord
 from tenfold_service.engine.samplers import Observation, Sampler, make_sampler
@@ -72,7 +74,9 @@ class AskTellSearch(FoldSearch):
 
     def make_sampler(self) -> Sampler:
         seed, by_folds = (self.spec.seed, self.index), bool(self.spec.folds)
-        return make_sampler(self.spec.sampler, self.space, seed, by_folds=by_folds)
+        return make_sampler(
+            self.spec.sampler, self.space, seed, by_folds=by_folds, criteria=self.objective.criteria
+        )
 
     def propose(self, count: int, horizon: int | None = None) -> None:
         self.had_outage()
@@ -88,12 +92,16 @@ class AskTellSearch(FoldSearch):
         is_excused = trial.state == "failed" and trial.number in self._outages.numbers
         return replace(seen, state="lost") if is_excused else seen
 
-    def loss_curve(self, trial: Trial) -> tuple[tuple[int, float], ...]:
-        curve = super().loss_curve(trial)
+    def loss_curve(self, trial: Trial, objective: int = 0) -> tuple[tuple[int, float], ...]:
+        curve = super().loss_curve(trial, objective)
         if not self._offset:
             return curve
         by_fold = ((self._offset + step, loss) for step, loss in curve)
-        return (*self.curve(trial.number, 0).losses, *by_fold)
+        return (*self.curve(trial.number, 0, objective).losses, *by_fold)
+
+    def latest_metrics(self, trial: Trial) -> Metrics | None:
+        first = trial.run(0) if trial.step is None and trial.value is None else None
+        return first.metrics if first else trial.metrics
 
     def room_to_run(self) -> float:
         """How many more trials may run at once."""
@@ -191,6 +199,8 @@ class AskTellSearch(FoldSearch):
         if self.spec.folds:
             trial.started_at = trial.started_at or runs[0].started_at
             trial.worker = runs[-1].worker if trial.is_open else trial.worker
+            if trial.state == "complete":  # a metric may follow its run's value
+                trial.metrics = self.metrics_of(trial, self.results_at(trial, len(self.folds))[0])
         else:
             for name in ("worker", "started_at", "step", "partial_value", "metrics"):
                 setattr(trial, name, getattr(runs[0], name))
@@ -228,7 +238,13 @@ class AskTellSearch(FoldSearch):
         return [name for name in dict.fromkeys(n for u in done for n in u.scores) if name != _VALUE]
 
     def make_pruner(self) -> Pruner:
-        return Sparing(make_pruner(self.fidelity.pruner_spec), [self.keeps_up_with_leader])
+        pruner = make_pruner(self.fidelity.pruner_spec)
+        if self.objective.signs:
+            return ByParetoRank(pruner, self._points)
+        return Sparing(pruner, [self.keeps_up_with_leader])
+
+    def _points(self, number: int, rung: int) -> list[Losses]:
+        return self._fold_table.of(self.history()).points(number, self._offset + rung)
 
     def peers(self, number: int, rung: int) -> Sequence[float]:
         """The sorted losses of all other trials that have finished so many folds by now."""

@@ -28,6 +28,8 @@ _CLOCK_SECONDS = 5.0
 class AskTellStudy(Study[AskTellSearch]):
     """A study whose trials the user's own code runs, with one more search in each outer fold."""
 
+    needs_a_feasible_trial = False
+
     def __init__(self, name: str, spec: StudySpec) -> None:
         indices = range(1 + (spec.outer_folds or 0))
         super().__init__(name, spec, [AskTellSearch(spec, index) for index in indices])
@@ -251,6 +253,8 @@ class AskTellStudy(Study[AskTellSearch]):
             return ending
         if any(run.is_open for search in self.searches for run in search.winner_runs()):
             return None
+        if why := final.why_none_is_feasible():
+            ending = Ending("complete", f"{ending.reason} {why}")
         failed = final.counts["failed"]
         if failed and (final.drew_everything or final.had_outage()):
             retry = f"`tenfold resume {self.name} --retry-failed` queues failed trials again."
