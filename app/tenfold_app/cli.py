@@ -8,6 +8,7 @@ import typer
 
 from tenfold.errors import TenfoldError
 from tenfold_app.commands import backups, datasets, studies, tokens
+from tenfold_app.commands.agent import Unparsed, agent
 from tenfold_app.commands.import_optuna import import_optuna
 from tenfold_app.commands.model import model
 from tenfold_app.commands.predict import predict
@@ -58,6 +59,11 @@ for panel, commands in _COMMANDS.items():
     for command, example in commands:
         name = example.split()[1]
         app.command(name, rich_help_panel=panel, epilog=f"Example: {example}")(command)
+app.command(
+    cls=Unparsed,
+    rich_help_panel="Tune your own code",
+    epilog="Example: tenfold agent resnet -- python train.py --lr {lr}",
+)(agent)
 app.add_typer(
     datasets.app,
     name="datasets",

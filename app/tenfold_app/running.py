@@ -70,9 +70,7 @@ def run_study(
     with ExitStack() as stack:
         host = None if url else stack.enter_context(embedded(workers if spec.data else None))
         client = stack.enter_context(Client(host.url, host.token) if host else Client(url))
-        study = _open(client, host, spec)
-        if spec.name:  # otherwise the budget is part of the name
-            _declare_budget(study, spec, budget)
+        study = open_study(client, host, spec, budget)
         if spec.data is None:
             errors.print(f"{study.name} is an ask/tell study: it awaits your code's requests.")
         else:
@@ -89,6 +87,24 @@ def run_study(
         from tenfold_app.report import print_report
 
         print_report(result, plain_console())
+
+
+def ask_tell_study_from(file: Path) -> tuple[StudySpec, DeclaredBudget]:
+    """The ask/tell study in a file, with the budget that the file declares."""
+    spec = load_study_file(file)
+    if spec.data:
+        raise InvalidInput(
+            f"{file} has `data`, so `tenfold run` runs it. An agent needs a `space`."
+        )
+    return spec, DeclaredBudget(file=spec.budget)
+
+
+def open_study(client: Client, host: Host | None, spec: StudySpec, budget: DeclaredBudget) -> Study:
+    """Create a study or find it again, and apply what has changed in its declared budget."""
+    study = _open(client, host, spec)
+    if spec.name:  # otherwise the budget is part of the name
+        _declare_budget(study, spec, budget)
+    return study
 
 
 def _given(flags: Mapping[str, Any]) -> dict[str, Any]:

@@ -2,13 +2,10 @@
 
 from typing import TYPE_CHECKING
 
+from tenfold.terminal import printable as printable
+
 if TYPE_CHECKING:
     from rich.console import Console
-
-
-def printable(text: str) -> str:
-    """The text with every control character but the newline spelled out."""
-    return "".join(c if c.isprintable() or c == "\n" else ascii(c)[1:-1] for c in text)
 
 
 def plain_console(*, stderr: bool = False) -> "Console":

@@ -30,6 +30,13 @@ def run_folder(study: str, run: Suggestion, root: Path | None = None) -> Path:
     return folder
 
 
+def trial_folder(study: str, trial: TrialInfo, root: Path | None = None) -> Path:
+    """The folder that holds those of a trial's runs. It may not exist."""
+    return study_folder(study, root) / _trial_name(
+        trial.search - 1 if trial.search else None, trial
+    )
+
+
 def _trial_name(outer: int | None, trial: Suggestion | TrialInfo) -> str:
     # The time tells it from the trial of this number on another server, in a deleted study of the
     # same name, or from before a backup was restored.
@@ -44,12 +51,9 @@ def remove_losers(study: "StudyReader", root: Path | None = None) -> int:
     if not ended:
         return 0
     # Read after the trials, so that one which has just become the best is known as such.
-    best = study.best()
-    losers = [
-        folder
-        for folder, trial in ended.items()
-        if trial.search or best is None or trial.number != best.trial
-    ]
+    result = study.result()
+    kept = {each.trial for each in [result.best, *result.front] if each}
+    losers = [folder for folder, trial in ended.items() if trial.search or trial.number not in kept]
     for folder in losers:
         shutil.rmtree(folder, ignore_errors=True)  # other machines may be deleting it too
     return len(losers)

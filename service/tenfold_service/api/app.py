@@ -10,6 +10,7 @@ from fastapi import FastAPI, routing
 from fastapi_offline import FastAPIOffline
 
 from tenfold_service.api import (
+    agents,
     charts,
     datasets,
     monitoring,
@@ -49,7 +50,18 @@ def create_app(service: Service, add_pages: Callable[[FastAPI], None]) -> FastAP
     app.add_middleware(monitoring.MonitoringMiddleware, registry=app.state.registry)
     handle_errors(app)
     # Routes are tried in order, so the busiest come first.
-    for part in (trials, work, studies, results, charts, datasets, search_cv, tokens, monitoring):
+    for part in (
+        trials,
+        work,
+        agents,
+        studies,
+        results,
+        charts,
+        datasets,
+        search_cv,
+        tokens,
+        monitoring,
+    ):
         app.include_router(part.router)
     add_pages(app)
     # Newer FastAPI would build each route at its first request, swapping the whole process's

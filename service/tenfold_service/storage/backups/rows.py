@@ -9,7 +9,7 @@ from sqlalchemy import Connection, RowMapping, Table, exc, select
 
 from tenfold.errors import TenfoldError
 
-TRANSIENT = frozenset({"sessions", "workers"})
+TRANSIENT = frozenset({"agents", "sessions", "workers"})
 """Tables that a backup leaves empty: browsers sign in again, and workers say that they live."""
 
 _BATCH = 500

@@ -39,7 +39,53 @@ const COLUMNS = [
   { title: "Libraries", kind: "prose", cell: versionsAndErrors },
 ];
 
-function overview({ workers, queued_jobs: queued, running_jobs: running }) {
+const AGENT_COLUMNS = [
+  { title: "Agent", kind: "tight", cell: (agent) => agent.id },
+  { title: "State", cell: agentState },
+  { title: "Study", cell: ({ study }) => h("a", { href: studyPath(study) }, study) },
+  { title: "Running", kind: "prose", cell: runsOf },
+  { title: "Slots", cell: (agent) => whole(agent.slots) },
+  { title: "Finished", cell: (agent) => whole(agent.finished) },
+  { title: "Failed", cell: (agent) => whole(agent.failed) },
+  { title: "Host", cell: (agent) => agent.host },
+  { title: "Last seen", kind: "tight", cell: lastSeen },
+];
+
+function agentState({ alive, error, running }) {
+  return error ? badge("failed", "Stopped") : stateOf({ alive, study: running.length });
+}
+
+function runsOf({ study, running, error }) {
+  if (error) return hint(error.split("\n").slice(0, 2).join(" "));
+  const links = running.map(({ trial, fold, outer, gpu }) => {
+    const search = outer === null ? "" : `?search=${outer + 1}`;
+    const words = [
+      `Trial ${trial}`,
+      outer !== null && `outer fold ${outer}`,
+      fold !== null && `fold ${fold}`,
+      gpu !== null && `GPU ${gpu}`,
+    ];
+    const href = `${studyPath(study)}/trials/${trial}${search}`;
+    return h("div", null, h("a", { href }, words.filter(Boolean).join(", ")));
+  });
+  return links.length ? h("div", null, ...links) : NONE;
+}
+
+function agentsCard(agents) {
+  const rows = [...agents.filter((each) => each.alive), ...agents.filter((each) => !each.alive)];
+  const content = rows.length
+    ? [table({ label: "Agents", columns: AGENT_COLUMNS, rows, key: (agent) => agent.id })]
+    : [
+        blank("No agent is running. An agent runs your own program for an ask/tell study."),
+        h("pre", null, `tenfold agent STUDY --url ${location.origin} -- python train.py --lr {lr}`),
+      ];
+  return [
+    h("header", { class: "heading" }, h("h2", null, "Agents")),
+    h("div", { class: "card" }, ...content),
+  ];
+}
+
+function overview({ agents, workers, queued_jobs: queued, running_jobs: running }) {
   const alive = workers.filter((worker) => worker.alive);
   const tile = (...parts) => h("div", { class: "card" }, statTile(...parts));
   const hosts = new Set(alive.map((worker) => worker.host)).size;
@@ -54,9 +100,10 @@ function overview({ workers, queued_jobs: queued, running_jobs: running }) {
     ),
     h(
       "div",
-      { class: "card" },
+      { class: "card spaced" },
       rows.length ? table({ label: "Workers", columns: COLUMNS, rows, key: (w) => w.id }) : none(),
     ),
+    ...agentsCard(agents),
   ];
 }
 
@@ -73,13 +120,17 @@ mount(() => [
   status ? overview(status) : blank("Loading…"),
 ]);
 
-poll(async () => {
-  const workers = [];
+async function everyPage(name) {
+  const items = [];
   let page = null;
   do {
-    page = await get("/workers", { page_size: 1_000, page_token: page?.next_page_token });
-    workers.push(...page.workers);
+    page = await get(`/${name}`, { page_size: 1_000, page_token: page?.next_page_token });
+    items.push(...page[name]);
   } while (page.next_page_token);
-  status = { ...page, workers };
+  return { ...page, [name]: items };
+}
+
+poll(async () => {
+  status = Object.assign({}, ...(await Promise.all(["workers", "agents"].map(everyPage))));
   return PAUSE_MS;
 });

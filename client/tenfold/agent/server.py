@@ -1,0 +1,73 @@
+"""The requests that an agent makes."""
+
+import os
+import re
+import secrets
+import socket
+from collections.abc import Sequence
+
+from tenfold import limits
+from tenfold.agent.output import Fields
+from tenfold.agents import AgentHeartbeat, AgentPage, AgentStatus
+from tenfold.client import Study
+from tenfold.errors import Conflict
+from tenfold.trials import Suggestion, Suggestions, Verdict, Verdicts
+
+
+class Server:
+    """One study's server, as one agent uses it.
+
+    Attributes:
+        agent: The agent's id, which is also the `worker` of its runs.
+    """
+
+    def __init__(self, study: Study, lease_seconds: float) -> None:
+        self.study = study
+        self.host = socket.gethostname() or "unknown"
+        # Containers may have the same host name and process id.
+        host = re.sub(r"[^A-Za-z0-9.]+", "-", self.host).strip(".-")[:100] or "agent"
+        self.agent = f"{host}-{os.getpid()}-{secrets.token_hex(2)}"
+        self._transport = study._transport
+        self._ask = {"worker": self.agent, "lease_seconds": lease_seconds}
+        self._own_path = study._write_path(f"/agents/{self.agent}")
+
+    def ask(self) -> Suggestions:
+        """Lease one run."""
+        path = self.study._write_path("/suggest")
+        return self._transport.send(Suggestions, "POST", path, self._ask)
+
+    def report(self, run: Suggestion, entries: Sequence[Fields]) -> Verdict:
+        """Send one or more entries about a run, and give the verdict after the last."""
+        names = {"trial": run.number, "fold": run.fold, "outer": run.outer, "attempt": run.attempt}
+        named = names | {"created_at": run.created_at}
+        path = self.study._write_path("/report")
+        for start in range(0, len(entries), limits.BATCH):
+            body = {"results": [named | entry for entry in entries[start : start + limits.BATCH]]}
+            try:
+                verdict = self._transport.send(Verdicts, "POST", path, body).results[-1]
+            except Conflict:
+                # Another attempt's value came first. If the study is gone, this fails as well.
+                self._transport.send(Verdicts, "POST", path, {"results": [named]})
+                return Verdict(trial=run.number, state="pruned", superseded=True)
+        return verdict
+
+    def last_value(self, run: Suggestion) -> float | None:
+        """The value at the last step that earlier attempts reported."""
+        trial = self.study.trial(run.number, search=0 if run.outer is None else run.outer + 1)
+        points = [
+            point for point in trial.curve if (point.fold, point.step) == (run.fold, run.step)
+        ]
+        return max(points, key=lambda point: point.attempt).value if points else None
+
+    def beat(self, heartbeat: AgentHeartbeat) -> None:
+        """Say what the agent is doing. This is only shown, so a failure is ignored."""
+        self._transport.post_once(AgentPage, self._own_path, heartbeat)
+
+    def leave(self) -> None:
+        """Take the agent off the list."""
+        self._transport.delete_once(self._own_path)
+
+    def other_agents(self) -> list[AgentStatus]:
+        """The study's other agents."""
+        pages = self._transport.pages(AgentPage, "/agents", {"study": self.study.name})
+        return [agent for page in pages for agent in page.agents if agent.id != self.agent]
