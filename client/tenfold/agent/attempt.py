@@ -64,7 +64,7 @@ class Attempt:
         self._ending: Ending | None = None
         self._verdict: Verdict | None = None
         self._refusal: str | None = None
-        self._signalled = self._interrupted = False
+        self._interrupted = False
         self._sent_log, self._log_sent_at = "", self.began
 
     def start(self, launcher: Launcher, command: Sequence[str], env: Mapping[str, str]) -> None:
@@ -74,9 +74,8 @@ class Attempt:
 
     def interrupt(self, seconds: float = math.inf) -> None:
         """Tell the program to save and exit, and kill it after `seconds` or the grace period."""
-        # What a program prints as it is stopped is no final value. One that it gave before is.
-        self._interrupted = self._interrupted or not (self._ending or self._output.final)
-        self._signalled = True
+        # Whatever it prints from now on, and however it exits, its training was cut short.
+        self._interrupted = self._interrupted or not self._ending
         self._process.stop(seconds)
 
     def abandon(self) -> None:
@@ -106,7 +105,7 @@ class Attempt:
             if self._output.write(stream, chunk):
                 self._news.set()
 
-        ending = Ending(preempted=True)
+        ending = Ending()
         try:
             ending = self._process.follow(take)
             self._output.close()
@@ -147,11 +146,10 @@ class Attempt:
         if self._verdict:
             self._send([tail])
             return _as_outcome(self._verdict, {})
-        final, failure = self._final(ending)
-        cut_short = self._interrupted or ending.preempted or (self._signalled and failure)
-        if cut_short and not ending.overdue:
+        if (self._interrupted or ending.preempted) and not ending.overdue:
             self._send([*progress, tail | {"release": True}])
             return Outcome("released", "given back, for the next attempt to go on")
+        final, failure = self._final(ending)
         if not self._refusal and (progress or final):
             try:
                 self._send([*progress, tail | final] if final else progress)
@@ -203,7 +201,9 @@ def _as_outcome(verdict: Verdict, final: Fields) -> Outcome:
 
 
 def _exit_text(status: int | None, tail: str) -> str:
-    if status is None or status > 0:
+    if status is None:
+        return "The process that watched the program was killed."
+    if status > 0:
         last = tail.rstrip().rpartition("\n")[2].strip()[:200]
         return f"The program exited with status {status}" + (f": {last}" if last else ".")
     name = next((each.name for each in signal.Signals if each == -status), f"signal {-status}")

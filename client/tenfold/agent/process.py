@@ -29,13 +29,13 @@ class Ending:
     """How a program ended."""
 
     status: int | None = None
-    """Its exit status, or minus the number of the signal that killed it."""
+    """Its exit status, or minus the number of the signal that killed it. None if it was lost."""
     unstarted: str | None = None
     """Why it could not be started."""
     overdue: bool = False
     """It was stopped at its time limit."""
     preempted: bool = False
-    """Something outside the agent signalled or killed its guard."""
+    """Something outside the agent sent SIGTERM to its guard, and so probably to it."""
 
 
 class Launcher:
@@ -47,8 +47,8 @@ class Launcher:
         with theirs:
             # In a session of its own, it is spared a signal to the agent's process group.
             self._process = subprocess.Popen(
-                [sys.executable, "-I", "-S", script],
-                stdin=theirs,
+                [sys.executable, "-I", "-S", str(script)],
+                stdin=theirs.fileno(),
                 stdout=subprocess.DEVNULL,
                 env=environment,
                 start_new_session=True,
@@ -143,7 +143,7 @@ class Process:
             if group:
                 with suppress(OSError):
                     os.killpg(group, signal.SIGKILL)
-            return Ending(preempted=True)
+            return Ending()
         return message if isinstance(message, int) else Ending(**message)
 
 

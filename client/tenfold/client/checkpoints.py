@@ -4,6 +4,7 @@ import hashlib
 import os
 import re
 import shutil
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -55,7 +56,11 @@ def remove_losers(study: "StudyReader", root: Path | None = None) -> int:
     kept = {each.trial for each in [result.best, *result.front] if each}
     losers = [folder for folder, trial in ended.items() if trial.search or trial.number not in kept]
     for folder in losers:
-        shutil.rmtree(folder, ignore_errors=True)  # other machines may be deleting it too
+        # Run by run, since the winner of an outer fold may just have started one more.
+        for fold in {0, *(run.fold for run in ended[folder].runs)}:
+            shutil.rmtree(folder / f"fold-{fold}", ignore_errors=True)  # others may be at it too
+        with suppress(OSError):
+            folder.rmdir()
     return len(losers)
 
 

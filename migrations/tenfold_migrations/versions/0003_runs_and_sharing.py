@@ -11,11 +11,27 @@ down_revision = "0002"
 
 def upgrade() -> None:
     _add_runs()
+    _add_agents()
     op.add_column("trials", sa.Column("objective_values", sa.Text(), nullable=True))
     op.add_column("trials", sa.Column("feasible", sa.Boolean(), nullable=True))
     op.add_column(
         "studies", sa.Column("spec_revision", sa.Integer(), nullable=False, server_default="0")
     )
+
+
+def _add_agents() -> None:
+    op.create_table(
+        "agents",
+        sa.Column("id", sa.Text(), nullable=False),
+        sa.Column("study_id", sa.BigInteger(), nullable=False),
+        sa.Column("heartbeat", sa.Text(), nullable=False),
+        sa.Column("seen_at", sa.Double(), nullable=False),
+        sa.PrimaryKeyConstraint("id", name="agents_key"),
+        sa.ForeignKeyConstraint(
+            ["study_id"], ["studies.id"], name="agents_studies", ondelete="CASCADE"
+        ),
+    )
+    op.create_index("agents_by_study_id", "agents", ["study_id"])
 
 
 def _add_runs() -> None:

@@ -16,7 +16,9 @@ def record_heartbeat(
     row = {"heartbeat": heartbeat.model_dump(mode="json"), "seen_at": now}
     statement = upsert(connection, agents).values(id=agent, study_id=study_id, **row)
     connection.execute(
-        statement.on_conflict_do_update(["id"], set_=row, where=agents.c.study_id == study_id)
+        statement.on_conflict_do_update(
+            index_elements=["id"], set_=row, where=agents.c.study_id == study_id
+        )
     )
 
 

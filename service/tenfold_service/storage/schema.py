@@ -253,6 +253,16 @@ workers = Table(
     Column("seen_at", Double, nullable=False),
 )
 
+agents = Table(
+    "agents",
+    metadata,
+    Column("id", Text, primary_key=True),
+    _study_id(primary_key=False),
+    Column("heartbeat", JsonText, nullable=False),
+    Column("seen_at", Double, nullable=False),
+    Index(None, "study_id"),
+)
+
 tokens = Table(
     "tokens",
     metadata,
