@@ -1,9 +1,12 @@
 # Each target makes .venv first, from the versions in constraints.txt.
 
 PYTHON ?= python3
-PYTEST_ARGS ?= -n 2 --dist loadfile
+# One process more than CI has cores, since many tests wait for a lease or a server.
+PYTEST_ARGS ?= -n 3 --dist loadfile --no-loadscope-reorder
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
+# The tests start many interpreters, each of which would compile the source again.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: demo test test-infrastructure lint format constraints
 

@@ -2,7 +2,10 @@
 
 import logging
 import os
+import shutil
+import tempfile
 from collections.abc import Iterator
+from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -27,6 +30,29 @@ settings.load_profile("seeded")
 # Hypothesis mixes in literals from whichever of our modules happen to be imported, so a seeded
 # test's examples would depend on the tests that ran before it. No setting turns that off.
 providers._get_local_constants = lambda: providers._local_constants
+
+MEMORY = Path("/dev/shm")
+SLOWEST_FIRST = ["faults", "app", "test_docs.py", "deployment", "service", "search_cv", "storage"]
+
+
+def pytest_configure(config):
+    """Keeps temporary files in memory if there is room, since each commit waits for the disk."""
+    if "TMPDIR" in os.environ or not MEMORY.is_dir():
+        return
+    if shutil.disk_usage(MEMORY).free < 4 * 2**30 or os.statvfs(MEMORY).f_flag & os.ST_NOEXEC:
+        return
+    folder = tempfile.mkdtemp(prefix="tests-", dir=MEMORY)
+    Path(folder).chmod(0o711)  # Postgres may run as another user.
+    os.environ["TMPDIR"] = tempfile.tempdir = folder
+    config.add_cleanup(lambda: shutil.rmtree(folder, ignore_errors=True))
+
+
+@pytest.hookimpl(trylast=True)
+def pytest_collection_modifyitems(items):
+    """Leaves the quick files for the end, so that no test process waits long for another."""
+    ranks = {name: rank for rank, name in enumerate(SLOWEST_FIRST)}
+    tests = Path(__file__).parent
+    items.sort(key=lambda item: ranks.get(item.path.relative_to(tests).parts[0], len(ranks)))
 
 
 def _fail_skip_under_ci(report):

@@ -96,7 +96,9 @@ def goals_on(suite: Path, which: str, seeds: int) -> Iterator[Goal]:
     for name, rows in errors.items():
         optimism, covers = np.array(rows).T
         error = optimism.std() / np.sqrt(len(rows))
-        print(f"| {name} | {len(rows)} | {optimism.mean():+.2f} ± {error:.2f} | {covers.mean():.2f} |")
+        print(
+            f"| {name} | {len(rows)} | {optimism.mean():+.2f} ± {error:.2f} | {covers.mean():.2f} |"
+        )
 
 
 def _measure(training: Training, seed: int, errors: dict[str, list[Any]]) -> float:

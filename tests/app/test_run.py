@@ -8,6 +8,7 @@ from collections import Counter
 
 import pytest
 
+from tests.support import commands
 from tests.support.api import TOKEN, served
 from tests.support.cluster import ESTIMATORS, ROOT, TENFOLD, Program
 from tests.support.gate import Gate
@@ -75,11 +76,15 @@ def test_ctrl_c_stops_cleanly_and_the_same_command_refits_no_finished_fold(tmp_p
     assert repeated == [held.what]
 
 
-def test_an_edited_file_is_a_new_study_unless_only_a_named_ones_budget_changed(tmp_path):
+def test_an_edited_file_is_a_new_study_unless_only_a_named_ones_budget_changed(
+    tmp_path, monkeypatch
+):
+    monkeypatch.setenv("TENFOLD_TOKEN", TOKEN)
+
     def run(*alphas, status=0, **spec):
         study = write_study(tmp_path, {"m": family(RIDGE, ridge__alpha=choices(*alphas))}, **spec)
-        done = tenfold("run", study, "--json", "--url", api.url, status=status, TENFOLD_TOKEN=TOKEN)
-        return json.loads(done.stdout)["study"] if status == 0 else done.stderr
+        done = commands.tenfold("run", study, "--json", "--url", api.url, code=status)
+        return json.loads(done.out)["study"] if status == 0 else done.err
 
     with served(workers=1) as api:
         assert run(1, 2) == run(1, 2) != run(1, 3)

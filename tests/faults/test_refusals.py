@@ -60,6 +60,7 @@ def test_a_command_on_a_full_disk_says_what_to_do(room):
     assert "Free a few megabytes" in message
 
 
+@pytest.mark.infrastructure
 def test_redis_cluster_is_refused_by_name(make_cluster):
     with Redis("--cluster-enabled", "yes", "--cluster-port", str(free_port())) as redis:
         for url in (redis.url, redis.url.removesuffix("/0") + "/3"):

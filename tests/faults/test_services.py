@@ -4,6 +4,7 @@ import signal
 import time
 
 import httpx
+import pytest
 
 from tests.support.servers import wait_for
 
@@ -48,6 +49,7 @@ def test_a_study_outlives_its_queue_database_and_servers(
     assert second.end() == 0
 
 
+@pytest.mark.infrastructure
 def test_redis_away_for_a_minute(make_cluster, postgres_url, redis_server, redis_url, gate):
     """Meanwhile every worker dies, and the one that replaces them starts with no Redis."""
     cluster = make_cluster(postgres_url, redis_url)
