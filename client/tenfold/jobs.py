@@ -47,6 +47,8 @@ class Selection(Reply):
     """How far those scores are above one unadjusted trial's, also chosen on the other folds."""
     gain: Difference | None = None
     """What an ensemble gains over the best single trial."""
+    notes: list[str] = []
+    """What was given up to meet the constraints, in words."""
 
     @property
     def is_plain(self) -> bool:
@@ -173,7 +175,7 @@ class Evidence(Reply):
     complete: list[int]
     """Those of them that ran on every fold."""
     metrics: dict[int, dict[str, float | None]] = {}
-    """The complete trials' metrics, if the study has constraints."""
+    """The complete trials' metrics, if the study limits size or prediction time."""
     selections: list[KeptPredictions] = []
     """For an estimate: each search's `select` unit, if there are such, the final one's first."""
     lift: float = 0.0

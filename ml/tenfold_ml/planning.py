@@ -9,6 +9,7 @@ import pandas as pd
 
 from tenfold import limits
 from tenfold.errors import InvalidInput
+from tenfold.objectives import MODEL_COSTS
 from tenfold.plan import Plan, Task
 from tenfold.spec import DEFAULT_TRIALS, CvSpec, ModelSpec, StudySpec
 from tenfold_ml.answer import needs_outer_loop
@@ -64,6 +65,7 @@ def plan_study(spec: StudySpec, frame: pd.DataFrame, table_file: str) -> tuple[P
         derived=derived,
         metric=metric,
         metrics=further,
+        constraints=spec.constraints,
         models=spec.models or {},
         cv=folds.cv,
         outer_cv=folds.outer_cv,
@@ -126,11 +128,14 @@ def _resolve_metrics(
     row_by_row = [k for k, cv in loops.items() if cv and cv.type == "loo" and not roles.groups]
     default = "neg_brier_score" if row_by_row and roles.classes else DEFAULT_METRICS[roles.task]
     metric = spec.metric or (COST if spec.costs else default)
-    further = [*spec.metrics, COST] if spec.costs else spec.metrics
+    limited = {f"constraints.{name}": name for name in spec.constraints if name not in MODEL_COSTS}
+    further = [*spec.metrics, *([COST] if spec.costs else []), *limited.values()]
     if spec.metric is None:
         notes.append(f"The metric is {metric}; `metric` names another.")
     fields = {"metric": metric} | {f"metrics.{i}": name for i, name in enumerate(spec.metrics)}
-    for field, name in fields.items():
+    for field, name in limited.items():
+        _check_constrained(field, name)
+    for field, name in (fields | limited).items():
         if name == COST and not (spec.costs and roles.classes):
             raise InvalidInput(f"{field}: {COST} needs `costs`, and a target that has classes.")
         found = find_metric(name, field, roles.task)
@@ -145,6 +150,15 @@ def _resolve_metrics(
                 "`stratified` (with `repeats` on a small table), or use neg_brier_score."
             )
     return metric, [name for name in dict.fromkeys(further) if name != metric]
+
+
+def _check_constrained(field: str, name: str) -> None:
+    try:
+        find_metric(name, field)
+    except InvalidInput as error:
+        raise InvalidInput(
+            f"{error} A constraint may also be on {' or '.join(MODEL_COSTS)}."
+        ) from None
 
 
 def _depends_on_positive(spec: StudySpec, metrics: list[str]) -> bool:

@@ -24,6 +24,8 @@ class Candidate:
     metric has no value for a single row."""
     metrics: Mapping[str, float] = field(default_factory=dict)
     """The means of the further metrics."""
+    feasible: bool = True
+    """False if those break a constraint."""
 
     @property
     def family(self) -> str:
@@ -82,3 +84,7 @@ class StudyScores:
     fits: int = 0
     failed: Mapping[str, int] = field(default_factory=dict)
     """For each family, how many of its trials failed in the final search."""
+    outer_metrics: Sequence[Mapping[str, float]] = ()
+    """By outer fold that has been scored: every metric there."""
+    shipped: Mapping[str, float] = field(default_factory=dict)
+    """The saved model's size and prediction time, as far as they are constrained."""

@@ -1,10 +1,13 @@
 """Builds a study's result from its scores."""
 
+from dataclasses import replace
+
 from tenfold.plan import Plan
 from tenfold.result import Member, OuterFold, Result
 from tenfold.summary import ESTIMATE_IN_DOUBT, summarize
-from tenfold_ml.answer.baseline import Baselines
+from tenfold_ml.answer.baseline import Baselines, is_baseline
 from tenfold_ml.answer.complexity import complexity
+from tenfold_ml.answer.constraints import constraint_notes
 from tenfold_ml.answer.curves import curves
 from tenfold_ml.answer.diagnosis import diagnose
 from tenfold_ml.answer.ensemble import describe_ensemble, describe_winners
@@ -21,7 +24,8 @@ def build_result(study: str, plan: Plan, scores: StudyScores) -> Result:
     The choice is called final only once there is an estimate.
     """
     result = _without_verdicts(study, plan, scores)
-    candidates, estimate = scores.candidates, result.estimate
+    candidates, estimate = [each for each in scores.candidates if each.feasible], result.estimate
+    scored, scores = family_leaders(scores.candidates), replace(scores, candidates=candidates)
     if not any(candidate.complete for candidate in candidates):
         return result
     choice, leaders = choose(plan, candidates), family_leaders(candidates)
@@ -29,10 +33,12 @@ def build_result(study: str, plan: Plan, scores: StudyScores) -> Result:
     result.best, result.simplest = best.pick(), choice.simplest.pick()
     ours, theirs = (complexity(plan, each.params) for each in (best, choice.simplest))
     result.best_is_overshrunk = (ours.kind, ours.flexibility) < (theirs.kind, theirs.flexibility)
-    baselines = Baselines(plan, leaders, choice, estimate)
+    # A baseline is a yardstick even if it breaks a constraint.
+    yardsticks = {name: each for name, each in scored.items() if is_baseline(plan, name)}
+    baselines = Baselines(plan, yardsticks | leaders, choice, estimate)
     result.baseline = baselines.check()
     result.leaderboard = leaderboard(plan, candidates, leaders, best, baselines.beaten)
-    result.unscored = {n: scores.failed.get(n, 0) for n in plan.models if n not in leaders}
+    result.unscored = {n: scores.failed.get(n, 0) for n in plan.models if n not in scored}
     winners = [winner for winner, _ in scores.outer]
     result.ensemble = describe_ensemble(plan, scores, best)
     result.agreement = agreement(winners, chosen, estimated=estimate is not None)
@@ -71,5 +77,5 @@ def _without_verdicts(study: str, plan: Plan, scores: StudyScores) -> Result:
             OuterFold(fold=fold, winner=winner.pick(), score=score)
             for fold, (winner, score) in enumerate(scores.outer)
         ],
-        notes=plan.notes,
+        notes=[*plan.notes, *constraint_notes(plan, scores)],
     )

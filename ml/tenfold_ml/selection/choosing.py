@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tenfold.jobs import Evidence, Selection
+from tenfold.objectives import MODEL_COSTS
 from tenfold.plan import Plan
 from tenfold.result import Member
 from tenfold_ml.adjustments import adjust_responses, learn_adjustments
@@ -32,11 +33,24 @@ class Chooser:
         held, single = self._held, {best: 1.0}
         if is_baseline(held.plan, held.params[best]["model"]):
             return single
-        if len(ensemble := self._stacker.weights(counts)) < 2:
+        if len(ensemble := self._affordable(self._stacker.weights(counts))) < 2:
             return single
         # Having been picked by these very scores, `best` is flattered: a small lead means nothing.
         lead = held.difference(held.fold_scores(single, counts), held.fold_scores(ensemble, counts))
         return single if lead is None or (lead.low is not None and lead.low >= 0) else ensemble
+
+    def _affordable(self, weights: Weights) -> Weights:
+        """The heaviest members whose sizes and prediction times add up to what is allowed."""
+        limits = self._held.plan.constraints
+        left = {name: limits[name].max for name in MODEL_COSTS if name in limits}
+        kept: Weights = {}
+        for trial, weight in weights.items():
+            costs = {name: self._held.metrics[trial][name] or 0.0 for name in left}
+            if all(most is None or costs[name] <= most for name, most in left.items()):
+                left = {name: most and most - costs[name] for name, most in left.items()}
+                kept[trial] = weight
+        total = 1.0 if kept == weights else sum(kept.values())
+        return {trial: weight / total for trial, weight in kept.items()}
 
 
 class CrossFitted(NamedTuple):

@@ -29,12 +29,13 @@ class HeldOut:
     Attributes:
         rows: The table's row at each position.
         folds: The positions of each fold. Leave-one-out's single unit is dealt into five.
+        is_pooled: Whether they were dealt so.
         responses: What each complete trial says at each position, by the trial's number.
     """
 
     def __init__(self, plan: Plan, problem: Problem, evidence: Evidence) -> None:
         self.plan, self.problem, self.params = plan, problem, evidence.params
-        self.scorer = Scorer(plan)
+        self.scorer, self.metrics = Scorer(plan), evidence.metrics
         complete, by_trial = set(evidence.complete), defaultdict(list)
         for unit in sorted(evidence.units, key=lambda unit: unit.key):
             if unit.key.trial in complete and not unit.key.step and unit.predictions:
@@ -43,7 +44,8 @@ class HeldOut:
         self.rows = np.concatenate(fold_rows)
         positions = np.arange(len(self.rows))
         folds = np.split(positions, np.cumsum([len(rows) for rows in fold_rows[:-1]], dtype=int))
-        if len(folds) == 1:
+        self.is_pooled = len(folds) == 1
+        if self.is_pooled:
             folds = [positions[i::_PARTS_OF_LEAVE_ONE_OUT] for i in range(_PARTS_OF_LEAVE_ONE_OUT)]
         self.folds = [fold for fold in folds if len(fold)]
         self.responses = {t: joined([each for _, each in parts]) for t, parts in by_trial.items()}

@@ -18,7 +18,7 @@ from tenfold.jobs import (
     UnitResult,
 )
 from tenfold_ml.folds import Splits, subsample
-from tenfold_ml.selection import select
+from tenfold_ml.selection import select_feasible
 from tenfold_worker.evaluation.cache import Cache
 from tenfold_worker.evaluation.candidates import UnfittedCandidate, fingerprint
 from tenfold_worker.evaluation.fitting import Fits, fit_on_split, grouped, with_shortcut
@@ -75,7 +75,10 @@ class Evaluation:
         if self.evidence is None:
             raise ValueError("a selection needs its search's evidence")
         plan, problem, unit = self.workload.plan, self.workload.problem, units[0]
-        yield self.meter.result(unit, **select(plan, problem, self.evidence, unit.key.trial))
+        assert isinstance(self.workload, TableWorkload)  # SearchCV learns no selection
+        measure = partial(self.workload.measure_costs, unit, meter=self.meter)
+        fields = select_feasible(plan, problem, self.evidence, unit.key.trial, measure)
+        yield self.meter.result(unit, **fields)
 
     def outer(self, units: list[OuterUnit]) -> Iterator[UnitResult]:
         """Score a search's selection on its outer fold."""

@@ -4,7 +4,6 @@ import hashlib
 import logging
 import math
 import tempfile
-import time
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -18,6 +17,7 @@ from sklearn.pipeline import Pipeline
 
 from tenfold.diagnostics import Adjustments
 from tenfold.jobs import Evidence, FoldUnit, OuterUnit, RefitUnit, Selection, Unit, UnitResult
+from tenfold.objectives import MODEL_BYTES, PREDICT_SECONDS
 from tenfold.plan import FINAL, Plan
 from tenfold.result import Estimate, Member, ModelCost
 from tenfold.wire import Json
@@ -35,6 +35,7 @@ from tenfold_worker.evaluation.cache import Cache, size_of
 from tenfold_worker.evaluation.candidates import UnfittedCandidate
 from tenfold_worker.evaluation.members import as_one_model, fit_members
 from tenfold_worker.evaluation.meter import CostMeter
+from tenfold_worker.evaluation.model_costs import TIMED_ROWS, predict_seconds
 from tenfold_worker.evaluation.saving import Unsavable, save_checked
 from tenfold_worker.evaluation.workload import (
     FitContext,
@@ -47,7 +48,8 @@ from tenfold_worker.sharing.base import Estimator, Matrix
 
 TRAINING_SAMPLE = 10_000
 """A training score is taken on at most this many rows."""
-_TIMED_ROWS = 1_000
+_SIZE_MARGIN = 1.005
+"""Two saves of one model differ by a few bytes, so a candidate counts as this much larger."""
 _DATA_FIELDS = {
     *("table_file", "folds_file", "task", "classes", "positive"),
     *("target", "features", "derived", "groups", "time", "weights"),
@@ -113,9 +115,13 @@ class TableWorkload(Workload):
         self, unit: FoldUnit, output: list[Predictions], meter: CostMeter, **more: Any
     ) -> UnitResult:
         test, *training = output
+        scored = self._scores(unit, test)
+        if params := unit.measure_costs_of:
+            alone = Selection(members=[Member(trial=unit.key.trial, weight=1.0, params=params)])
+            scored["scores"] |= self.measure_costs(unit, alone, meter)
         return meter.result(
             unit,
-            **self._scores(unit, test),
+            **scored,
             predictions=self.packed(unit, test) if unit.keep_predictions else None,
             training_score=self._training_score(training),
             **more,
@@ -155,20 +161,21 @@ class TableWorkload(Workload):
         model = self._assemble(selection, fitted)
 
         meter.begin([unit], fits=0)
-        model_file = None
+        model_file, costs = None, {}
         try:
             model_file = self._save(model, sample)
         except Unsavable as reason:
             details["no_model"] = str(reason)
         with suppress(Exception):  # These only inform, so they fail no unit.
             score = self._training_score([self.predict(model, self.features(sample), sample)])
+            costs = self._constrained_costs(model, sample, model_file)
             if model_file and len(selection.members) > 1:
                 details["costs"] = [
                     self._cost(model, model_file, sample),
                     self._cost(alone := fitted[single.trial], self._save(alone, sample), sample),
                 ]
         return meter.result(
-            unit, training_score=score, model_file=model_file, details=details or None
+            unit, scores=costs, training_score=score, model_file=model_file, details=details or None
         )
 
     def fit_selection(
@@ -193,12 +200,35 @@ class TableWorkload(Workload):
         return adjust_model(self.plan, selection.adjustments, model)
 
     def _cost(self, model: Pipeline, file: str, sample: Rows) -> dict[str, Any]:
-        X = self.features(np.resize(sample, _TIMED_ROWS))
-        began = time.process_time()
-        model.predict(X)
-        seconds = round(time.process_time() - began, 4)
         size = (self._inputs.scratch / file).stat().st_size
-        return ModelCost(bytes=size, seconds=seconds).model_dump()
+        return ModelCost(bytes=size, seconds=self._seconds(model, sample)).model_dump()
+
+    def _seconds(self, model: Pipeline, sample: Rows) -> float:
+        return predict_seconds(model, self.features(np.resize(sample, TIMED_ROWS)))
+
+    def measure_costs(self, unit: Unit, selection: Selection, meter: CostMeter) -> dict[str, float]:
+        """The constrained costs of a selection, fitted on all the rows of the unit's search."""
+        rows, file = self.folds.inner(unit.key.search).rows, None
+        model, sample = self.fit_selection(unit, selection, rows, meter), self._sample(rows)
+        meter.begin([unit], fits=0)
+        if MODEL_BYTES in self.plan.constraints:
+            with suppress(Unsavable):
+                file = self._save(model, sample)
+        costs = self._constrained_costs(model, sample, file)
+        if file:
+            (self._inputs.scratch / file).unlink()
+            costs[MODEL_BYTES] = math.ceil(_SIZE_MARGIN * costs[MODEL_BYTES])
+        return costs
+
+    def _constrained_costs(
+        self, model: Pipeline, sample: Rows, file: str | None
+    ) -> dict[str, float]:
+        costs: dict[str, float] = {}
+        if file and MODEL_BYTES in self.plan.constraints:
+            costs[MODEL_BYTES] = (self._inputs.scratch / file).stat().st_size
+        if PREDICT_SECONDS in self.plan.constraints:
+            costs[PREDICT_SECONDS] = self._seconds(model, sample)
+        return costs
 
     def estimate(self, evidence: Evidence) -> Estimate:
         return answer.estimate(self.plan, self.problem, self.folds, evidence)

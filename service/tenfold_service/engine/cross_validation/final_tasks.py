@@ -123,6 +123,8 @@ class FinalTasks:
         selected = {s: selection for s in closed if (selection := self._selections.of(s))}
         if len(selected) == len(self._searches):
             scores.outer = [self._outer_score(search) for search in closed[1:]]
+            outer = (self._results.get(self._outer(search).key) for search in closed[1:])
+            scores.outer_metrics = [done.scores for done in outer if done]
             scores.outer_members = [selected[search].members for search in closed[1:]]
         details: dict[str, Any] = {}
         if final in selected:
@@ -132,10 +134,13 @@ class FinalTasks:
                 scores.estimate = Estimate(**done.estimate)
             if refit := self._results.get(self.refit(self.chosen_model()).key):
                 scores.training_score, details = refit.training_score, refit.details or {}
+                scores.shipped = refit.scores
                 scores.costs = [ModelCost(**cost) for cost in details.get("costs", [])]
         result = answer.build_result(name, self._plan, scores)
         if scores.estimate and scores.selection:
             result.diagnostics = self._diagnostics(scores.selection)
+        if why := final.why_none_is_feasible():
+            result.notes = [*result.notes, why]
         if "no_model" in details:
             result.notes = [*result.notes, details["no_model"]]
         return result

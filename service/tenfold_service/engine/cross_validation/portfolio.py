@@ -49,7 +49,11 @@ def still_to_add(
     if any(trial.is_open for trial in trials[:count]):
         return None
     leaders: dict[str, int] = {}
-    scored = [(-trial.value, trial.number) for trial in trials[:count] if trial.value is not None]
+    scored = [
+        (-trial.value, trial.number)
+        for trial in trials[:count]
+        if trial.value is not None and trial.feasible is not False
+    ]
     for _, number in sorted(scored):
         leaders.setdefault(trials[number].params["model"], number)
     promising = list(leaders.values())[: _LEADING_FAMILIES if ends_with_portfolio(spec) else None]

@@ -24,6 +24,8 @@ class EarlierTrials:
     def peers(self, number: int, rung: int, *, in_turn: bool = True) -> Sequence[float]:
         """The sorted losses at a rung of the earlier trials that have the same rungs.
 
+        A trial that broke a constraint at that rung is left out.
+
         `in_turn` says that every earlier trial has reached the rung or ended. If not, the list has
         only the trials that have been judged there so far.
         """
@@ -32,9 +34,11 @@ class EarlierTrials:
         losses, covered = self._peers.get((tuple(rungs), rung), ([], 0))
         if in_turn:
             for earlier in search.trials[covered:number]:
-                loss = dict(search.loss_curve(earlier)).get(rung)
-                if loss is not None and search.rungs_of(earlier) == rungs:
-                    insort(losses, loss)
+                points = search.curve(earlier.number).points
+                point = next((point for point in points if point.step == rung), None)
+                is_peer = point and not search.objective.breaches(point.metrics)
+                if point and is_peer and search.rungs_of(earlier) == rungs:
+                    insort(losses, search.objective.loss(point.value))
             self._peers[tuple(rungs), rung] = losses, max(covered, number)
         return losses
 

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 from tenfold.jobs import Evidence, KeptPredictions, Unit, UnitKey
+from tenfold.objectives import MODEL_COSTS, breaches
 from tenfold.plan import FINAL, Plan
 from tenfold.space import Space
 from tenfold.spec import StudySpec
@@ -27,7 +28,7 @@ from tenfold_service.engine.records import Trial, UnitRecord
 from tenfold_service.engine.samplers import Sampler, make_sampler
 from tenfold_service.engine.samplers.listed import ListedSampler
 
-_HOPELESS_FAILURES = 20
+_HOPELESS_TRIALS = 20
 _TRIAL_SECONDS = 0.015
 """Roughly what it costs to propose, hand out and store a trial."""
 
@@ -53,6 +54,9 @@ class TableSearch(FoldSearch):
         self._size = size
         self._costs = costs
         self._results: dict[UnitKey, UnitRecord] = {}
+        self._cost_limits = {n: c for n, c in plan.constraints.items() if n in MODEL_COSTS}
+        self._model_costs: dict[int, dict[str, float]] = {}
+        """By trial, the constrained costs of its model on all the search's rows."""
         self._units_done: Counter[int] = Counter()
         self._to_judge: set[int] = set()
         """Trials that have a new result, or await their turn at a rung."""
@@ -69,7 +73,13 @@ class TableSearch(FoldSearch):
         sampler, seed = self.spec.sampler, (self.spec.seed, self.index)
         if self._plan.listed:
             return ListedSampler(sampler.type, list(map(self.in_space, self._plan.listed)))
-        return make_sampler(sampler, self.space, seed, by_folds=self.fidelity.by_folds)
+        return make_sampler(
+            sampler,
+            self.space,
+            seed,
+            by_folds=self.fidelity.by_folds,
+            criteria=self.objective.criteria,
+        )
 
     def in_space(self, params: Params) -> Params:
         return to_joint(self._plan, params)
@@ -145,7 +155,7 @@ class TableSearch(FoldSearch):
 
     def _needs_a_winner(self) -> bool:
         """Past the deadline, a search goes on one trial at a time until it has a winner."""
-        return not (self.best or self.running or self.counts["failed"] >= _HOPELESS_FAILURES)
+        return not (self.best or self.running or self.ended >= _HOPELESS_TRIALS)
 
     # Units
 
@@ -169,22 +179,30 @@ class TableSearch(FoldSearch):
             self.save(trial)
         feeds_bootstrap = self.index == FINAL and not self._plan.outer_cv
         keep = feeds_bootstrap or self._plan.learns_selection
-        return self.fidelity.unit(key, trial.params, keep_predictions=keep)
+        unit = self.fidelity.unit(key, trial.params, keep_predictions=keep)
+        if self._cost_limits and key.fold == 0 and key.trial not in self._model_costs:
+            unit.measure_costs_of = trial.params
+        return unit
 
     def record(self, unit: UnitRecord) -> None:
         """Take in the result of one of its units, for `judge` to act on."""
         self._results[unit.key] = unit
         self._to_judge.add(number := unit.key.trial)
         self._units_done[number] += 1
+        if costs := {name: unit.scores[name] for name in self._cost_limits if name in unit.scores}:
+            self._model_costs.setdefault(number, costs)
         if number < len(self.trials):
             self._costs.record(self.trials[number], unit)
 
     def evidence(self, kept: Iterable[KeptPredictions]) -> Evidence:
-        """Its scored trials, with those of its units' predictions that count."""
-        params = {t.number: t.params for t in self.trials if t.state in ("complete", "pruned")}
+        """Its scored, feasible trials, with those of their units' predictions that count."""
+        scored = [t for t in self.trials if t.state in ("complete", "pruned")]
+        scored = [t for t in scored if not self.objective.breaches(t.metrics)]
+        params = {trial.number: trial.params for trial in scored}
         units = [unit for unit in kept if unit.key.trial in params and self._was_judged(unit.key)]
-        complete = [trial.number for trial in self.trials if trial.state == "complete"]
-        return Evidence(units=units, params=params, complete=complete)
+        complete = [trial.number for trial in scored if trial.state == "complete"]
+        metrics = {n: self.trials[n].metrics or {} for n in complete if self._cost_limits}
+        return Evidence(units=units, params=params, complete=complete, metrics=metrics)
 
     def _was_judged(self, key: UnitKey) -> bool:
         """Whether a unit counted towards its trial's value, and did not merely run ahead."""
@@ -244,7 +262,20 @@ class TableSearch(FoldSearch):
             trial.fold_scores = done[0].row_scores
 
     def further_metrics(self, done: list[UnitRecord]) -> list[str]:
-        return self._plan.metrics
+        plan = self._plan
+        return [*plan.metrics, plan.metric] if plan.metric in plan.constraints else plan.metrics
+
+    def metrics_of(self, trial: Trial, done: list[UnitRecord]) -> dict[str, float | None]:
+        return super().metrics_of(trial, done) | self._model_costs.get(trial.number, {})
+
+    def prune_if_behind(self, trial: Trial, after: int, now: float) -> None:
+        """A model that is too large or slow stops at its first rung: no fold can change that."""
+        if broken := breaches(self._cost_limits, trial.metrics or {}):
+            trial.prune(now, f"It is infeasible: {'; '.join(broken)}.")
+            trial.protected = True  # so that it is never revived
+            self.save(trial)
+        else:
+            super().prune_if_behind(trial, after, now)
 
     def leader_for(self, number: int) -> Trial | None:
         return self._earlier.leader_before(number)

@@ -36,7 +36,9 @@ class Selections:
             assert search.best is not None
             chosen = _candidate(search.best)
             if self._plan.select == "simplest":
-                chosen = answer.choose(self._plan, list(candidates(search))).chosen
+                chosen = answer.choose(
+                    self._plan, [c for c in candidates(search) if c.feasible]
+                ).chosen
             known = self._singles[search.index] = ended, chosen
         return known[1]
 
@@ -65,10 +67,10 @@ def candidates(search: Search) -> Iterator[Candidate]:
     """The trials that have ended with a score."""
     for trial in search.trials:
         if trial.state in ("complete", "pruned") and trial.partial_value is not None:
-            yield _candidate(trial)
+            yield _candidate(trial, feasible=not search.objective.breaches(trial.metrics))
 
 
-def _candidate(trial: Trial) -> Candidate:
+def _candidate(trial: Trial, feasible: bool = True) -> Candidate:
     assert trial.partial_value is not None
     return Candidate(
         trial=trial.number,
@@ -77,4 +79,5 @@ def _candidate(trial: Trial) -> Candidate:
         value=trial.partial_value,
         fold_scores=trial.fold_scores or [],
         metrics={name: v for name, v in (trial.metrics or {}).items() if v is not None},
+        feasible=feasible,
     )
