@@ -19,7 +19,7 @@ class TrialSample(Reply):
 
 
 class TrialCurve(Reply):
-    """The values that a trial's latest attempt reported, thinned evenly to about 200."""
+    """The values that a trial reported, joined across its attempts and thinned to about 200."""
 
     number: int
     steps: list[int]
@@ -33,6 +33,8 @@ class CurveSample(Reply):
     """Those trials."""
     curves: list[TrialCurve]
     """With `changed_since`, only those that have changed."""
+    metrics: list[str] = []
+    """The metrics that came with those curves' last steps. Each has curves of its own."""
     revision: int
 
 

@@ -26,7 +26,7 @@ def render_report(fetch: Callable[[str], Any]) -> str:
 
     study = get("")
     plan = study["plan"]
-    searches = len(plan["units"]) if plan else 1
+    searches = len(plan["units"]) if plan else 1 + (study["spec"].get("outer_folds") or 0)
     searches = searches if searches <= _MAX_SEARCHES else 1
     views = ["sample", "curves", *(["splits"] if plan else [])]
     paths = ["/result", "/importances"]

@@ -1,6 +1,7 @@
 """Bounded samples of a search's trials and curves. Reading one takes no lock on the study."""
 
-from collections.abc import Iterator
+import math
+from collections.abc import Iterator, Sequence
 from typing import Annotated, Any
 
 from pydantic import Field
@@ -8,7 +9,7 @@ from sqlalchemy import Connection, Select, bindparam, func, select
 
 from tenfold import limits
 from tenfold.charts import CurveSample, TrialCurve, TrialSample
-from tenfold.wire import Count, Request
+from tenfold.wire import Count, Label, Request
 from tenfold_service.engine.records import Trial
 from tenfold_service.queries.views import trial_info
 from tenfold_service.storage import schema, studies, trials
@@ -19,8 +20,10 @@ _BEST, _LATEST = 50, 50
 _EXACT_RECORDS = 100
 _BEST_CURVES, _LATEST_CURVES = 20, 40
 _CURVE_POINTS = 200
+_NAMING_POINTS = 20
+"""The last points of a curve, which are read for the names of its metrics."""
 
-_trial = schema.trials.c
+_trial, _step = schema.trials.c, schema.steps.c
 
 
 class SearchQuery(Request):
@@ -35,6 +38,8 @@ class CurveQuery(SearchQuery):
 
     changed_since: Annotated[int, Field(ge=0, le=limits.INTEGER)] | None = None
     """Only curves changed after this `revision` of an earlier reply."""
+    metric: Label | None = None
+    """The curves of this metric, in place of the value's."""
 
 
 class _SearchStatements:
@@ -104,21 +109,43 @@ def sample_trials(database: Database, name: str, query: SearchQuery) -> TrialSam
 
 
 def sample_curves(database: Database, name: str, query: CurveQuery) -> CurveSample:
-    """The thinned learning curves of a search's best and latest trials."""
+    """The thinned learning curves of a search's best and latest trials; with folds, of fold 0."""
     with database.read() as connection:
         search = _SearchStatements(connection, name, query.search)
         numbers = sorted({*search.best(_BEST_CURVES), *search.latest(_LATEST_CURVES)})
-        changed = search.select(_trial.number, _trial.attempt).where(
+        changed = search.select(_trial.number).where(
             _trial.number.in_(numbers), _trial.revision > (query.changed_since or -1)
         )
-        step = schema.steps.c
-        points = select(step.step, step.value).order_by(step.step)
-        points = points.where(step.study_id == search.study_id, step.search == query.search)
-        curves = []
-        for number, attempt in connection.execute(changed.order_by(_trial.number)).all():
-            own = points.where(step.number == number, step.attempt == attempt)
-            rows = connection.execute(own).all()
-            kept = [*rows[: -1 : len(rows) // _CURVE_POINTS + 1], *rows[-1:]]
-            steps, values = [row.step for row in kept], [row.value for row in kept]
-            curves.append(TrialCurve(number=number, steps=steps, values=values))
-    return CurveSample(numbers=numbers, curves=curves, revision=search.revision)
+        has_folds = studies.get(connection, name, "spec").spec.get("folds")
+        points = select(_step.step).where(
+            _step.study_id == search.study_id,
+            _step.search == query.search,
+            _step.fold == (0 if has_folds else schema.WHOLE_TRIAL),
+            _step.number == bindparam("number"),
+        )
+        points = points.order_by(_step.attempt.desc(), _step.step.desc())
+        naming = points.with_only_columns(_step.metrics).where(_step.metrics.is_not(None))
+        naming = naming.limit(_NAMING_POINTS)
+        points = points.add_columns(_step.metrics if query.metric else _step.value)
+        curves, metrics = [], set[str]()
+        for number in connection.scalars(changed.order_by(_trial.number)).all():
+            rows = connection.execute(points, {"number": number}).all()
+            curves.append(_thinned_curve(number, rows, query.metric))
+            for given in connection.scalars(naming, {"number": number}):
+                metrics.update(given or ())
+    return CurveSample(
+        numbers=numbers, curves=curves, metrics=sorted(metrics), revision=search.revision
+    )
+
+
+def _thinned_curve(number: int, rows: Sequence[Sequence[Any]], metric: str | None) -> TrialCurve:
+    """A curve from its points, the latest first. An attempt replaces the steps that it repeats."""
+    points, reached = [], math.inf
+    for step, given in rows:
+        if step < reached:
+            reached, value = step, (given or {}).get(metric) if metric else given
+            if value is not None:
+                points.append((step, value))
+    points.reverse()
+    kept = [*points[: -1 : len(points) // _CURVE_POINTS + 1], *points[-1:]]
+    return TrialCurve(number=number, steps=[p[0] for p in kept], values=[p[1] for p in kept])

@@ -1,6 +1,6 @@
 // Candidates × folds: whether the leaders lead everywhere, or on one lucky fold.
 
-import { score, settingsText } from "../core/format.js";
+import { paramsText, score, valueName } from "../core/format.js";
 import { extent, quantile, range } from "../core/numbers.js";
 import { card, viewChoice, viewPicker } from "../parts/basics.js";
 import { chart } from "../plot/chart.js";
@@ -17,10 +17,11 @@ const COLORINGS = [
 ];
 
 export function foldScores(page) {
-  const { trials } = page.final;
+  const { trials, maximizes } = page.final;
+  const sign = maximizes ? 1 : -1;
   const rows = trials
     .filter((trial) => trial.fold_scores.length && trial.state !== "failed")
-    .sort((a, b) => b.step - a.step || lastValue(b) - lastValue(a))
+    .sort((a, b) => b.step - a.step || sign * (lastValue(b) - lastValue(a)))
     .slice(0, MAX_CANDIDATES);
   if (!rows.length) return null;
   const folds = extent(rows.map((trial) => trial.fold_scores.length))[1];
@@ -37,13 +38,14 @@ export function foldScores(page) {
       label: "The leading candidates' scores on each fold",
       height: 380,
       inputs: [trials, coloring],
-      figure: () => figure(rows, Math.min(folds, MAX_FOLDS), page.study.metric, coloring),
+      figure: () => figure(rows, Math.min(folds, MAX_FOLDS), page, coloring),
       onpick: (number) => page.visitTrial(number, 0),
     }),
   );
 }
 
-function figure(rows, folds, metric, coloring) {
+function figure(rows, folds, { study, final: { maximizes } }, coloring) {
+  const metric = valueName(study);
   const each = (of) => rows.map((trial) => range(folds).map((fold) => of(trial, fold)));
   // Folds differ far more than candidates do, which would drown what tells candidates apart.
   const median = (fold) =>
@@ -55,22 +57,25 @@ function figure(rows, folds, metric, coloring) {
   const z = each((t, fold) =>
     fold < t.fold_scores.length ? t.fold_scores[fold] - bases[fold] : null,
   );
-  const name = (trial) => `#${trial.number} ${trial.params.model}`;
+  const name = (trial) => `#${trial.number}${study.plan ? ` ${trial.params.model}` : ""}`;
   const trace = {
     type: "heatmap",
     z,
     customdata: each((trial) => trial.number),
     hovertext: each((t, fold) =>
-      lines([`${name(t)}, fold ${fold}: ${score(t.fold_scores[fold])}`, settingsText(t.params)]),
+      lines([
+        `${name(t)}, fold ${fold}: ${score(t.fold_scores[fold])}`,
+        paramsText(study, t.params),
+      ]),
     ),
     hoverinfo: "text",
     hoverongaps: false,
     xgap: folds > 40 ? 0 : 2,
     ygap: 2,
-    ...heat(true, coloring === "lead" ? `${metric} − the fold's median` : metric),
+    ...heat(maximizes, coloring === "lead" ? `${metric} − the fold's median` : metric),
     ...colorRange(
       z.flat().filter((value) => value !== null),
-      true,
+      maximizes,
     ),
   };
   const still = { showgrid: false, showline: false, fixedrange: true };

@@ -1,6 +1,7 @@
+import { offline } from "../core/api.js";
 import { score } from "../core/format.js";
 import { extent } from "../core/numbers.js";
-import { card } from "../parts/basics.js";
+import { blank, card, viewPicker } from "../parts/basics.js";
 import { chart } from "../plot/chart.js";
 import { numberAxis } from "../plot/dimension.js";
 import { color, lines, titled } from "../plot/style.js";
@@ -14,24 +15,35 @@ const STYLES = {
   best: { name: "Best", color: "series-1", width: 3 },
 };
 
-export function intermediate({ feed, scale, valueName, chartOf }) {
-  if (!feed.curves.length) return null;
+export function intermediate({ page, feed, best, scale, valueName, chartOf }) {
+  if (!feed.curves.length && !feed.metric) return null;
+  const name = feed.metric || valueName;
   const figure = () => {
     const states = new Map(feed.trials.map((trial) => [trial.number, trial.state]));
-    const best = feed.ranked()[0]?.number;
     const style = ({ number }) =>
-      number === best ? "best" : states.get(number) in STYLES ? states.get(number) : "pruned";
-    return curvesFigure(feed.curves, style, (c) => `Trial ${c.number}`, valueName, scale);
+      number === best?.number
+        ? "best"
+        : states.get(number) in STYLES
+          ? states.get(number)
+          : "pruned";
+    const isPositive = feed.curves.every((curve) => curve.values.every((value) => value > 0));
+    return curvesFigure(feed.curves, style, name, isPositive && scale === "log");
   };
-  const label = "The values that trials reported, by step";
+  const metrics = [...new Set([feed.metric, ...feed.metrics])].filter(Boolean).sort();
+  const options = [["", valueName], ...metrics.map((metric) => [metric, metric])];
+  const tools = !offline && metrics.length > 0 && viewPicker("Metric", "metric", options);
+  const about = `Of the best and the latest trials${page.study.spec.folds ? ", on fold 0" : ""}.`;
+  const label = `The ${name} that trials reported, by step`;
   return card(
-    { title: "Intermediate values", about: "Of the best and the latest trials." },
-    chart({ ...chartOf("intermediate"), label, figure }),
+    { title: "Intermediate values", about, tools },
+    feed.curves.length
+      ? chart({ ...chartOf("intermediate", feed.metric), label, figure })
+      : blank(`None of them has reported ${name} with a step.`),
   );
 }
 
-/** `styleOf` gives a curve's key in STYLES, and `nameOf` what to call it. */
-export function curvesFigure(curves, styleOf, nameOf, valueName, scale = "linear") {
+/** `styleOf` gives a curve's key in STYLES. */
+function curvesFigure(curves, styleOf, valueName, isLog) {
   const data = Object.entries(STYLES).map(([key, { name, color: tone, ...line }]) => {
     const own = curves.filter((curve) => styleOf(curve) === key);
     // A null between two curves breaks the line, so that one trace can hold them all.
@@ -44,7 +56,7 @@ export function curvesFigure(curves, styleOf, nameOf, valueName, scale = "linear
       y: joined((curve, i) => curve.values[i]),
       customdata: joined((curve) => curve.number),
       hovertext: joined((c, i) =>
-        lines([nameOf(c), `${score(c.values[i])} at step ${c.steps[i]}`]),
+        lines([`Trial ${c.number}`, `${score(c.values[i])} at step ${c.steps[i]}`]),
       ),
       hoverinfo: "text",
       line: { color: color(tone), ...line },
@@ -55,7 +67,7 @@ export function curvesFigure(curves, styleOf, nameOf, valueName, scale = "linear
   const values = curves.flatMap((curve) => curve.values);
   const layout = {
     xaxis: countAxis("step", extent(curves.map((curve) => curve.steps.at(-1)))[1]),
-    yaxis: { title: titled(valueName), ...numberAxis(scale === "log", extent(values)) },
+    yaxis: { title: titled(valueName), ...numberAxis(isLog, extent(values)) },
     showlegend: curves.length > 1,
   };
   return { data, layout };

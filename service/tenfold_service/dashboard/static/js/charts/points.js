@@ -1,6 +1,6 @@
 // Trials as the points of a chart.
 
-import { causeOf, score, scoreFormat, valueText } from "../core/format.js";
+import { causeOf, reached, score, scoreFormat, valueText } from "../core/format.js";
 import { extent } from "../core/numbers.js";
 import { numberAxis } from "../plot/dimension.js";
 import { color, lines, titled } from "../plot/style.js";
@@ -12,7 +12,7 @@ export const lastValue = (trial) => trial.value ?? trial.partial_value;
 
 /** `scoreText` formats its value. */
 export function hoverText(trial, scoreText = score) {
-  const step = trial.value === null && trial.step !== null ? ` at step ${trial.step}` : "";
+  const step = trial.value === null && trial.step !== null ? ` ${reached(trial)}` : "";
   const value = lastValue(trial) === null ? "" : `: ${scoreText(lastValue(trial))}${step}`;
   const params = Object.entries(trial.params).slice(0, MAX_HOVERED_PARAMETERS);
   return lines([

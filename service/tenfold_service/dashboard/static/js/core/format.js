@@ -69,6 +69,10 @@ export function settingsText(params) {
   return pairsText(settings.map(([, value], at) => [names[at], value]));
 }
 
+/** A trial's parameters in one line. In an ask/tell study, `model` is one like any other. */
+export const paramsText = ({ plan }, params) =>
+  plan ? settingsText(params) : pairsText(Object.entries(params));
+
 /** An error's cause in one line. Python puts that after a traceback, and Tenfold before it. */
 export function causeOf(error) {
   const lines = error.split("\n").filter((line) => line.trim());
@@ -90,6 +94,11 @@ export function duration(seconds) {
 
 export function secondsBetween(start, end) {
   return start && end ? Math.max(0, new Date(end) - new Date(start)) / 1000 : null;
+}
+
+/** How far a trial has come. Where it runs fold by fold, its `step` counts those. */
+export function reached({ step, fold_scores: scores }) {
+  return step && scores.length === step ? `after ${plural(step, "fold")}` : `at step ${step}`;
 }
 
 /** What a study's values are called. */

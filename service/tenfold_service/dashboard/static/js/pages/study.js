@@ -10,12 +10,12 @@ import { trialCards } from "../study/trial.js";
 const page = new StudyState(pageData.study);
 const controls = new Controls(page);
 
-function trialDialog({ trial, curves }) {
+function trialDialog(trial) {
   return dialog(
     `Trial ${trial.number}`,
     () => (page.openTrial = null),
     h("div", { class: "tools corner" }, closeButton("Close")),
-    trialCards(page.study, trial, curves),
+    trialCards(page.study, trial),
   );
 }
 

@@ -15,15 +15,6 @@ const path = studyPath(study.name);
 const fitting = new Action();
 let { trial } = pageData;
 
-function curves() {
-  const attempts = Map.groupBy(trial.curve, (point) => point.attempt);
-  return [...attempts].map(([attempt, points]) => ({
-    attempt,
-    steps: points.map((point) => point.step),
-    values: points.map((point) => point.value),
-  }));
-}
-
 async function fitAndDownload() {
   const refit = address(`${path}/model`, { study_id: study.id });
   for (;;) {
@@ -53,11 +44,12 @@ mount(() => [
     h("div", { class: "title" }, h("h1", null, `Trial ${trial.number}`), modelButton()),
     fitting.error && notice("bad", fitting.error),
   ),
-  trialCards(study, trial, curves()),
+  trialCards(study, trial),
 ]);
 
 poll(async () => {
-  const isPending = () => trial.state === "queued" || trial.state === "running";
+  const isOpen = ({ state }) => state === "queued" || state === "running";
+  const isPending = () => [trial, ...trial.runs].some(isOpen);
   if (isPending()) trial = await get(`${path}/trials/${trial.number}`, { search: trial.search });
   return isPending() ? PAUSE_MS : null;
 });

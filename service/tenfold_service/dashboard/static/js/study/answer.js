@@ -11,10 +11,16 @@ import { message } from "../parts/message.js";
 import { modelAddress, trialLink } from "./links.js";
 import { hasTable } from "./plan.js";
 
+const ESTIMATE_LABELS = {
+  confirmed: "Expected on a rerun",
+  smoothed: "Expected on a rerun",
+  nested: "Expected on new data",
+};
+
 export function answer(page) {
   const { study, result, pick } = page;
   if (!result) return card({ title: "Loading…", wide: true });
-  if (!study.plan) return pick ? bestTrial(page) : noAnswer(study);
+  if (!study.plan) return pick ? [bestTrial(page), valueChecks(page)] : noAnswer(study);
   const model = pick ? [chosenModel(page), ensemble(page), simplest(page)] : [noAnswer(study)];
   return [findings(page), ...model, checks(page)];
 }
@@ -37,8 +43,9 @@ function settings(pairs) {
   );
 }
 
-function otherMetrics(pick) {
-  return Object.entries(pick.metrics ?? {}).map(([name, mean]) => [name, format.score(mean)]);
+function furtherMetrics(pick, caption) {
+  const scores = Object.entries(pick.metrics ?? {}).map(([name, x]) => [name, format.score(x)]);
+  return scores.length > 0 && [hint(caption), facts(scores, "settings")];
 }
 
 function hero(label, left, right) {
@@ -53,21 +60,62 @@ function hero(label, left, right) {
 function bestTrial(page) {
   const { study, pick } = page;
   const goal = study.direction === "maximize" ? "Highest value" : "Lowest value";
+  const { estimate } = page.result;
   const leaders = page.final.ranked().slice(0, 2);
-  const scoreText = format.scoreFormat(leaders.map((trial) => trial.value));
+  const scoreText = format.scoreFormat([
+    ...leaders.map((t) => t.value),
+    estimate?.low,
+    estimate?.high,
+  ]);
+  const complete = `of ${format.whole(study.counts.complete)} complete`;
+  const own = statTile(
+    [estimate && h("span", { class: "key rival" }), goal],
+    scoreText(pick.value),
+    study.spec.folds ? `${complete}, as the mean of ${study.spec.folds} folds` : complete,
+  );
+  const further = furtherMetrics(pick, "Its other metrics, not corrected for the choice:");
   return hero(
     isOpen(study) ? "Best trial so far" : "Best trial",
     [
       h("p", { class: "winner" }, trialLink(page, pick.trial, 0, `Trial ${pick.trial}`)),
       settings(Object.entries(pick.params)),
     ],
-    [
-      statTile(goal, scoreText(pick.value), `of ${format.whole(study.counts.complete)} complete`),
-      facts(otherMetrics(pick), "settings"),
-      study.counts.complete > 1 &&
-        hint("If the objective is noisy, the best of several values is optimistic."),
-    ],
+    estimate
+      ? [
+          estimateBeside(own, ESTIMATE_LABELS[estimate.method], estimate, pick, scoreText),
+          estimate.notes.map((note) => hint(message(note))),
+          further,
+        ]
+      : [own, optimism(page), further],
   );
+}
+
+/** What to say of a best value that has no estimate beside it. */
+function optimism({ study, result }) {
+  if (result.luck) return notice("warn", message(result.luck.message));
+  const isComing = isOpen(study) && (study.spec.confirm || study.spec.outer_folds);
+  return [
+    study.counts.complete > 1 &&
+      hint("If the objective is noisy, the best of several values is optimistic."),
+    isComing && hint("The estimate follows once the search has ended."),
+  ];
+}
+
+function valueChecks({ result }) {
+  const messages = [...(result.edges ?? []).map((edge) => edge.message), ...(result.notes ?? [])];
+  const remarks = messages.map((text) => ({ message: text, fine: false }));
+  return remarks.length > 0 && card({ title: "Checks", wide: true }, checkList(remarks));
+}
+
+/** The estimate and its interval, with the tile of the chosen trial's `own` score. */
+function estimateBeside(own, label, estimate, pick, scoreText) {
+  const bounds = `95% interval: ${scoreText(estimate.low)} to ${scoreText(estimate.high)}`;
+  const keyed = [h("span", { class: "key point" }), label];
+  const domain = padded(extent([estimate.low, estimate.high, pick.value]), 0.08);
+  return [
+    h("div", { class: "tiles" }, statTile(keyed, scoreText(estimate.value), bounds), own),
+    interval(estimate, domain, { rival: pick.value }),
+  ];
 }
 
 function chosenModel(page) {
@@ -112,21 +160,15 @@ function scores({ result, pick }) {
     scoreText(pick.value),
     format.capitalized(summary.cv_score),
   );
-  const further = otherMetrics(pick);
-  const others = further.length > 0 && [
-    hint("Further cross-validation scores, not corrected for the choice:"),
-    facts(further, "settings"),
-  ];
-  const label = [h("span", { class: "key point" }), `Expected ${metric} ${summary.estimate_scope}`];
+  const caption = "Further cross-validation scores, not corrected for the choice:";
+  const others = furtherMetrics(pick, caption);
+  const label = `Expected ${metric} ${summary.estimate_scope}`;
   const basis = format.capitalized(summary.estimate_basis);
   if (!estimate) {
     return [h("div", { class: "tiles" }, statTile(label, format.NONE, basis), own), others];
   }
-  const bounds = `95% interval: ${scoreText(estimate.low)} to ${scoreText(estimate.high)}`;
-  const domain = padded(extent([estimate.low, estimate.high, pick.value]), 0.08);
   return [
-    h("div", { class: "tiles" }, statTile(label, scoreText(estimate.value), bounds), own),
-    interval(estimate, domain, { rival: pick.value }),
+    estimateBeside(own, label, estimate, pick, scoreText),
     hint(`${basis}.`),
     summary.estimate_notes.map((note) => notice("warn", message(note))),
     others,

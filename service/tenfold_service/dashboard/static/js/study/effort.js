@@ -9,10 +9,11 @@ import { hasTable } from "./plan.js";
 const MAX_RUNGS = 10;
 
 export function survival(study, feed) {
-  const ended = feed.evenlySpaced.filter(
-    (trial) => trial.state === "complete" || (trial.state === "pruned" && trial.step !== null),
-  );
-  const stops = ended.filter((trial) => trial.state === "pruned").map((trial) => trial.step);
+  // With `folds`, a trial that is pruned during its first one has no step.
+  const hasFolds = !!study.spec.folds;
+  const isStopped = (trial) => trial.state === "pruned" && (trial.step !== null || hasFolds);
+  const ended = feed.evenlySpaced.filter((trial) => trial.state === "complete" || isStopped(trial));
+  const stops = ended.filter(isStopped).map((trial) => trial.step ?? 0);
   if (!stops.length) return null;
   const row = (label, count) => {
     const share = count / ended.length;
@@ -25,8 +26,9 @@ export function survival(study, feed) {
     MAX_RUNGS,
   );
   const reached = (step) => complete + stops.filter((stop) => stop >= step).length;
-  const isFolds = study.plan && (study.spec.pruner?.resource ?? "folds") === "folds";
-  const name = (step) => (isFolds ? plural(step, "fold") : `Step ${whole(step)}`);
+  const isFolds = study.plan ? (study.spec.pruner?.resource ?? "folds") === "folds" : hasFolds;
+  const folds = (count) => (count ? plural(count, "fold") : "The start");
+  const name = (step) => (isFolds ? folds(step) : `Step ${whole(step)}`);
   const about = "Of the trials that were pruned or completed, how many got this far.";
   return card(
     { title: "Survival through the rungs", about },

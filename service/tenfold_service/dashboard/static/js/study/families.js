@@ -6,7 +6,7 @@ import {
   NONE,
   score,
   scoreFormat,
-  settingsText,
+  paramsText,
   signed,
   whole,
 } from "../core/format.js";
@@ -73,16 +73,20 @@ export function outerFolds(page) {
   const columns = [
     { title: "Fold", cell: (row) => row.fold },
     { title: "Winner", cell: (row) => trialLink(page, row.winner.trial, row.fold + 1) },
-    { title: "Family", cell: (row) => row.winner.params.model },
-    { title: "Parameters", kind: "prose", cell: (row) => settingsText(row.winner.params) },
+    page.study.plan && { title: "Family", cell: (row) => row.winner.params.model },
+    {
+      title: "Parameters",
+      kind: "prose",
+      cell: (row) => paramsText(page.study, row.winner.params),
+    },
     { title: keyed("rival", "Inner score"), kind: "number", cell: (r) => score(r.winner.value) },
     { title: keyed("point", "Outer score"), kind: "number", cell: (row) => score(row.score) },
     { title: "Compared", kind: "picture", cell: picture },
-  ];
+  ].filter(Boolean);
   const more = rows.length > MAX_OUTER_FOLDS ? ` These are the first ${MAX_OUTER_FOLDS}.` : "";
-  const about = `Each fold ran its own search, blind to the rows that then scored its winner.${more}`;
+  const about = "Each fold ran its own search, blind to the rows that then scored its winner.";
   return card(
-    { title: "Each outer fold's winner", about, wide: true },
+    { title: "Each outer fold's winner", about: about + more, wide: true },
     table({
       label: "Outer folds",
       columns,

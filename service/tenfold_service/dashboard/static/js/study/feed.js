@@ -12,7 +12,10 @@ export class TrialFeed {
   total = 0;
   /** The study's revision when the trials were read; null before then. */
   revision = null;
+  /** The curves of the value, or of the `metric`. The other `metrics` have curves too. */
   curves = [];
+  metric = "";
+  metrics = new Set();
   #curvesRevision = null;
 
   constructor(study, search) {
@@ -41,10 +44,14 @@ export class TrialFeed {
     this.total = this.trials.at(-1).number + 1;
   }
 
-  async readCurves() {
-    const since = this.#curvesRevision;
-    if (!this.trials.some((t) => t.step !== null && (since === null || t.revision > since))) return;
-    const reply = await get(`${this.path}/curves`, { search: this.search, changed_since: since });
+  async readCurves(metric) {
+    const since = metric === this.metric ? this.#curvesRevision : null;
+    const hasSteps = (trial) => [trial, ...trial.runs].some((each) => each.step !== null);
+    if (!this.trials.some((t) => hasSteps(t) && (since === null || t.revision > since))) return;
+    const query = { search: this.search, changed_since: since, metric };
+    const reply = await get(`${this.path}/curves`, query);
+    this.metric = metric;
+    for (const name of reply.metrics) this.metrics.add(name);
     const byNumber = new Map([...this.curves, ...reply.curves].map((c) => [c.number, c]));
     this.curves = reply.numbers.map((n) => byNumber.get(n)).filter((c) => c?.steps.length);
     this.#curvesRevision = reply.revision;

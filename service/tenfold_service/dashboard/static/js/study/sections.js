@@ -29,7 +29,7 @@ export function sections(page) {
   const all = [
     { id: "answer", title: "Answer", cards: answer(page) },
     diagnostics(page),
-    page.study.plan && { id: "selection", title: "Model selection", cards: selection(page) },
+    selection(page),
     hasTrials && search(page),
     parameters(page),
     hasTrials && { id: "trials", title: "Trials", cards: page.list.view() },
@@ -51,15 +51,19 @@ export function sections(page) {
 }
 
 function selection(page) {
-  return [
+  const byFolds = [outerFolds(page), foldScores(page)];
+  if (!page.study.plan) {
+    return byFolds.some(Boolean) && { id: "folds", title: "Folds", cards: byFolds };
+  }
+  const cards = [
     families(page),
-    outerFolds(page),
-    foldScores(page),
+    byFolds,
     splits(page),
     survival(page.study, page.final),
     fitsSaved(page),
     scoreCurves(page),
   ];
+  return { id: "selection", title: "Model selection", cards };
 }
 
 /** What every chart of trials needs to know. */
@@ -101,8 +105,8 @@ function search(page) {
     notice(
       "",
       `The charts ${offline ? "and the table " : ""}show ${whole(feed.trials.length)} of the ` +
-        `${whole(feed.total)} trials: one in ${whole(feed.stride)}, with the best, the latest and ` +
-        "those that set a record.",
+        `${whole(feed.total)} trials: one in ${whole(feed.stride)}, with the best, the latest ` +
+        "and those that set a record.",
     );
   const cards = [
     history(shown),

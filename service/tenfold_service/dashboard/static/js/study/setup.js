@@ -13,12 +13,16 @@ const MAX_PARAMETERS = 200;
 
 export function setup({ study, result }) {
   const { plan, spec } = study;
-  const notes = result?.notes ?? plan?.notes ?? [];
+  const notes = plan ? (result?.notes ?? plan.notes) : [];
   const limits = Object.entries(spec.budget).filter(([, limit]) => limit !== null);
   const versions = Object.entries(study.versions).map((pair) => pair.join(" "));
   const method = facts([
     ["Goal", `${study.direction} ${study.metric ?? "the value"}`],
     ...(plan ? dataFacts(plan) : []),
+    ["Folds", spec.folds],
+    ["Outer folds", spec.outer_folds],
+    ["Confirming runs", spec.confirm],
+    ["Starts from", spec.start_from.join(", ") || null],
     ["Sampler", study.sampler],
     ["Pruner", spec.pruner?.type],
     ["Budget", limits.map(([name, limit]) => `${name}: ${limit}`).join(", ") || null],
@@ -65,7 +69,7 @@ function dataFacts(plan) {
 function space({ plan, spec }) {
   const spaces = plan ? Object.entries(plan.models) : [[null, spec]];
   const rows = spaces.flatMap(([family, { space: parameters }]) =>
-    Object.entries(parameters).map(([name, parameter]) => ({ family, name, parameter })),
+    Object.entries(parameters ?? {}).map(([name, parameter]) => ({ family, name, parameter })),
   );
   const columns = [
     ...(plan ? [{ title: "Family", cell: (row) => row.family }] : []),

@@ -83,8 +83,10 @@ export class StudyState {
     const held = offline.replies[`${this.path}/sample?search=${search}`].trials;
     const { curves } = offline.replies[`${this.path}/curves?search=${search}`];
     const trial = held.find((each) => each.number === number);
-    const own = curves.filter((curve) => curve.number === number && curve.steps.length);
-    this.openTrial = trial && { trial, curves: own };
+    const { steps = [], values } = curves.find((each) => each.number === number) ?? {};
+    const fold = this.study.spec.folds ? 0 : null;
+    const curve = steps.map((step, at) => ({ step, value: values[at], fold, attempt: 1 }));
+    this.openTrial = trial && { ...trial, curve, metric_curves: {}, logs: [] };
     redraw();
   }
 
@@ -127,7 +129,8 @@ export class StudyState {
 
   async #readFeed(feed) {
     await feed.readTrials(this.study);
-    if (feed === this.shown) await Promise.all([feed.readCurves(), this.list.read()]);
+    const metric = offline ? "" : view.get("metric");
+    if (feed === this.shown) await Promise.all([feed.readCurves(metric), this.list.read()]);
   }
 
   /** Reads the importances, sparingly: the server fits a forest to all trials for them. */

@@ -62,7 +62,11 @@ function valueCells(rows) {
     if (trial.value !== null) return scoreText(trial.value);
     if (trial.error) return clipped(format.causeOf(trial.error), "error");
     if (trial.partial_value === null) return format.NONE;
-    return h("span", { class: "hint" }, `${scoreText(trial.partial_value)} at step ${trial.step}`);
+    return h(
+      "span",
+      { class: "hint" },
+      `${scoreText(trial.partial_value)} ${format.reached(trial)}`,
+    );
   };
 }
 

@@ -1,19 +1,18 @@
 // One trial, on its own page or in an offline report's dialog.
 
-import { curvesFigure } from "../charts/intermediate.js";
+import { trialCurves } from "../charts/trial-curves.js";
 import { h } from "../core/dom.js";
 import * as format from "../core/format.js";
 import { extent, padded } from "../core/numbers.js";
 import { interval } from "../parts/bars.js";
 import { badge, card, facts, statTile, hint } from "../parts/basics.js";
 import { table } from "../parts/table.js";
-import { chart } from "../plot/chart.js";
 import { searchName } from "./plan.js";
+import { logCard, runsCard } from "./runs.js";
 
 const MAX_FOLDS = 100;
 
-/** `curves` has one for each attempt, the latest last. */
-export function trialCards(study, trial, curves) {
+export function trialCards(study, trial) {
   const listing = (title, values, text) => {
     const pairs = Object.entries(values).map(([name, value]) => [name, text(value)]);
     return pairs.length > 0 && card({ title }, facts(pairs));
@@ -24,16 +23,18 @@ export function trialCards(study, trial, curves) {
     trial.error && card({ title: "Why it failed", wide: true }, h("pre", null, trial.error)),
     outcome(study, trial),
     listing("Parameters", trial.params, format.exactText),
-    curves.length > 0 && progressCard(study, trial, curves),
-    trial.fold_scores.length > 0 && foldScores(study, trial),
+    trial.runs.length > 0 && runsCard(study, trial),
+    trialCurves(study, trial),
+    study.plan && trial.fold_scores.length > 0 && foldScores(study, trial),
     listing("Other metrics", trial.metrics, format.score),
     listing("Attributes", trial.attributes, format.exactText),
+    trial.logs.length > 0 && logCard(study, trial),
   );
 }
 
 function outcome(study, trial) {
   const isPartial = trial.value === null && trial.partial_value !== null;
-  const note = isPartial && `at step ${trial.step}, the last that it reached`;
+  const note = isPartial && `${format.reached(trial)}, the last that it reached`;
   const value = trial.value ?? trial.partial_value;
   const took = format.secondsBetween(trial.started_at, trial.finished_at);
   return card(
@@ -47,20 +48,6 @@ function outcome(study, trial) {
       ["Started", format.dateTime(trial.started_at)],
       ["Took", format.duration(took)],
     ]),
-  );
-}
-
-function progressCard(study, trial, curves) {
-  const style = (curve) => (curve === curves.at(-1) ? "best" : "pruned");
-  const name = (curve) => (curve.attempt ? `Attempt ${curve.attempt}` : `Trial ${trial.number}`);
-  return card(
-    { title: "Intermediate values" },
-    chart({
-      key: "curve",
-      label: "The values that the trial reported, by step",
-      inputs: [trial.revision],
-      figure: () => curvesFigure(curves, style, name, format.valueName(study)),
-    }),
   );
 }
 
