@@ -1,6 +1,6 @@
 """A study as users write it: JSON over HTTP, YAML on disk."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, Field, model_validator
 
@@ -37,6 +37,11 @@ class SamplerSpec(Typed):
     type: Literal["auto", "grid", "coarse_to_fine", "random", "tpe", "gp", "forest", "bohb"]
     points: Points | None = None
     """For grids: how many values to take from each range that sets no `points` itself."""
+
+    @property
+    def is_grid(self) -> bool:
+        """Whether it needs the whole space before its first trial."""
+        return self.type in ("grid", "coarse_to_fine")
 
 
 class PrunerSpec(Typed):
@@ -180,7 +185,7 @@ _CROSS_VALIDATED_ONLY = (
 
 
 class StudySpec(Request):
-    """A study: ask/tell if it has a `space`, cross-validated if it has `data`."""
+    """A study: cross-validated if it has `data`, and otherwise ask/tell."""
 
     name: Name | None = None
     description: Annotated[str, Field(max_length=limits.TEXT_CHARACTERS)] = ""
@@ -195,6 +200,9 @@ class StudySpec(Request):
     constraints: Constraints = {}
     """Limits on metrics. A trial that breaks one, or lacks its metric, is never chosen."""
     space: Space | None = None
+    """For ask/tell. Without it, give `direction`: the objective's calls then define the space."""
+    inferred: Annotated[list[Label], Field(max_length=limits.PARAMETERS)] = []
+    """The parameters of `space` whose ranges and conditions follow the objective's calls."""
     sampler: SamplerSpec = SamplerSpec(type="auto")
     pruner: PrunerSpec | None = None
     """By default `halving` over folds, but `none` for grids and where there are no folds."""
@@ -239,8 +247,17 @@ class StudySpec(Request):
     curves: Curves | None = None
     """Curves to draw with extra fits. By default `validation`, but none for a grid."""
 
+    @model_validator(mode="before")
+    @classmethod
+    def _space_starts_empty(cls, given: Any) -> Any:
+        if isinstance(given, dict) and given.get("data") is None and given.get("space") is None:
+            return given | {"space": {}}
+        return given
+
     @model_validator(mode="after")
     def _one_kind(self) -> "StudySpec":
+        if unknown := set(self.inferred) - set(self.space or ()):
+            raise ValueError(f"inferred: {min(unknown)!r} is not in `space`")
         if self.data is not None:
             if self.space is not None:
                 raise ValueError("space: with `data`, each family under `models` has its own space")
@@ -263,8 +280,13 @@ class StudySpec(Request):
         for key in _CROSS_VALIDATED_ONLY:
             if getattr(self, key) != type(self).model_fields[key].default:
                 raise ValueError(f"{key}: this belongs to a cross-validated study; add `data`")
-        if not self.space:
-            raise ValueError("give a `space` (ask/tell) or `data` (cross-validated)")
+        if not (self.space or self.direction or self.objectives):
+            raise ValueError(
+                "give a `space` (ask/tell) or `data` (cross-validated), or a `direction` for a "
+                "space that the objective's calls define"
+            )
+        if self.grows and self.sampler.is_grid:
+            raise ValueError("sampler: a grid needs every parameter declared in `space`")
         if self.pruner and self.pruner.resource != "folds":
             raise ValueError("pruner.resource: this belongs to a cross-validated study")
         return self
@@ -294,6 +316,11 @@ class StudySpec(Request):
                     "them; leave it out, or keep one objective and make the others `constraints`"
                 )
         return self
+
+    @property
+    def grows(self) -> bool:
+        """Whether its space is only what the objective's calls have shown so far."""
+        return self.data is None and (not self.space or bool(self.inferred))
 
     @property
     def maximizes(self) -> bool:

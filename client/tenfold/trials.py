@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal
 from pydantic import AfterValidator, AwareDatetime, Field, model_validator
 
 from tenfold import limits
+from tenfold.space import Parameters
 from tenfold.wire import (
     KEEPS_NAN,
     AtMost,
@@ -93,6 +94,8 @@ class Suggestion(Reply):
     """The last step that an earlier attempt reported."""
     created_at: datetime | None = None
     """When the trial was made, which tells it from any other that has had its number."""
+    inferred: list[str] = []
+    """Those of `params` that are not declared, which the run may not need."""
 
 
 class Suggestions(Reply):
@@ -127,6 +130,10 @@ class Entry(_ValueOrError):
     """Give the run back unfinished, to be handed out again at once."""
     pruned: bool = False
     """The client has stopped the trial itself, as not worth finishing."""
+    suggest: Parameters = {}
+    """Parameters for which the run wants values. The verdict has those, and the space grows."""
+    used: Annotated[list[Label], Field(max_length=limits.PARAMETERS)] | None = None
+    """At a run's end: every parameter that it took. The trial keeps no other undeclared one."""
     log: str | None = None
     """The end of the run's output so far. Of a long text, the last 10,000 characters are kept."""
 
@@ -155,6 +162,8 @@ class Verdict(Reply):
     reason: str | None = None
     superseded: bool = False
     """A later attempt has the run, so this one must stop and leave the checkpoints alone."""
+    params: Params | None = None
+    """The values that the entry's `suggest` asked for."""
 
 
 class Verdicts(Reply):

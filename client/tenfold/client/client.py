@@ -135,6 +135,7 @@ class Client:
         objectives: Mapping[str, Direction] | None = UNSET,
         constraints: Mapping[str, Constraint | Fields] = UNSET,
         space: Fields | None = UNSET,
+        inferred: Sequence[str] = UNSET,
         sampler: str | SamplerSpec | Fields = UNSET,
         pruner: str | PrunerSpec | Fields | None = UNSET,
         budget: Budget | Fields = UNSET,
@@ -159,8 +160,8 @@ class Client:
         """Create a study, or get the one that already has this name and these settings.
 
         Give `space` for an ask/tell study, in which your code trains, or `data` for a
-        cross-validated one, in which Tenfold's workers do. Values are written as in a study file
-        (docs/study-file.md).
+        cross-validated one, in which Tenfold's workers do. With neither, the objective's
+        `suggest_*` calls define the space. Values are as in a study file (docs/study-file.md).
 
         Args:
             spec: A whole study, as a `StudySpec` or a dict. Keywords override its fields.
@@ -170,6 +171,7 @@ class Client:
             objectives: Several named values, each with its direction, in place of `direction`.
             constraints: Limits on metrics, as in `{"memory_gb": {"max": 16}}`.
             space: The parameters by name, as in `{"k": {"type": "int", "low": 1, "high": 9}}`.
+            inferred: Those of them whose ranges and conditions follow the objective's calls.
             sampler: How parameters are chosen, such as `auto` (the default), `grid` or `tpe`.
             pruner: When trials stop early, such as `median` or `halving`.
             budget: Limits on `trials`, `seconds`, `parallel`, `failures` and `run_seconds`.
@@ -200,10 +202,12 @@ class Client:
         body |= given(name=name, description=description, direction=direction, space=space)
         body |= given(sampler=sampler, pruner=pruner, budget=budget, seed=seed)
         body |= given(folds=folds, outer_folds=outer_folds, confirm=confirm)
-        body |= given(objectives=objectives, constraints=constraints)
+        body |= given(objectives=objectives, constraints=constraints, inferred=inferred)
         body |= given(data=data, models=models, cv=cv, outer_cv=outer_cv, select=select)
         body |= given(costs=costs, adjust=adjust, feature_importance=feature_importance)
         body |= given(metric=metric, metrics=metrics, fit_timeout=fit_timeout, curves=curves)
+        if not any(body.get(key) for key in ("space", "data", "objectives", "direction")):
+            body["direction"] = "minimize"
         return self._study(self._transport.send(StudyInfo, "POST", "/studies", body, slow=True))
 
     def submit_search(self, file: IO[bytes]) -> Study:

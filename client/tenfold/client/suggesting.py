@@ -29,7 +29,7 @@ class SuggestCalls(ABC):
     def __init__(self, given: Suggestion) -> None:
         self.params = dict(given.params)
         self._offered = given.params
-        self._inferred = set(getattr(given, "inferred", ()))
+        self._inferred = set(given.inferred)
         """The offered parameters that no user declared, which this run may not need."""
         self._calls: dict[str, Parameter] = {}
 

@@ -270,9 +270,10 @@ class Trial(SuggestCalls):
 
     def _ask_for(self, name: str, parameter: Parameter) -> Params:
         entry = {"suggest": {name: parameter}}
-        return getattr(
-            send_entries(self._study._transport, self._path, [(self, entry)])[0], "params", {}
-        )
+        verdict = send_entries(self._study._transport, self._path, [(self, entry)])[0]
+        if verdict.params is None:  # the server has lost the run
+            raise Pruned(verdict.reason)
+        return verdict.params
 
     def _naming(self) -> Entry:
         """The fields of an entry that name this attempt of this run."""

@@ -11,6 +11,7 @@ down_revision = "0002"
 
 def upgrade() -> None:
     _add_runs()
+    op.add_column("trials", sa.Column("proposed", sa.Text(), nullable=True))
     _add_agents()
     op.add_column("trials", sa.Column("objective_values", sa.Text(), nullable=True))
     op.add_column("trials", sa.Column("feasible", sa.Boolean(), nullable=True))

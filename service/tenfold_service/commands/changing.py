@@ -85,6 +85,7 @@ def _changed_spec(study: AnyStudy, change: StudyChange) -> StudySpec:
             raise InvalidInput("space: a cross-validated study is widened through `models`")
         _check_wider("space", study.spec.space, change.space)
         fields["space"] |= change.model_dump(mode="json")["space"]
+        fields["inferred"] = [name for name in study.spec.inferred if name not in change.space]
     if change.models:
         if not isinstance(study, CrossValidatedStudy):
             raise not_cross_validated(study.name)

@@ -153,6 +153,8 @@ class Trial(_Transitions):
     finished_at: float | None = None
     runs: list[Run] | None = None
     """In an ask/tell study, the runs that have been handed out."""
+    proposed: Params | None = None
+    """The values that the sampler chose and that the objective's calls left out or changed."""
     objective_values: dict[str, float | None] | None = None
     """With several objectives, a complete trial's value in each."""
     feasible: bool | None = None

@@ -45,6 +45,8 @@ class Study(ABC, Generic[S]):
         self.name = name
         self.spec = spec
         self.searches = searches
+        self.has_new_spec = False
+        """Its space has grown, so `spec` must be stored too."""
         self.status = Status()
         self.now = self.up_since = 0.0
         self.workers = 0

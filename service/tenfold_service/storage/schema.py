@@ -155,6 +155,7 @@ trials = Table(
     Column("finished_at", Double),
     # For ask/tell: a list of engine.records.Run, with their leases.
     Column("runs", JsonText),
+    Column("proposed", JsonText),
     Column("objective_values", JsonText),
     Column("feasible", Boolean),
     CheckConstraint("state IN ('queued', 'running', 'complete', 'pruned', 'failed')", "state"),

@@ -135,13 +135,18 @@ class StoredStudy:
     @property
     def has_unstored_rows(self) -> bool:
         """Whether this copy is ahead of SQL in more than its status."""
-        return bool(self.columns) or any(search.changes for search in self.engine.searches)
+        engine = self.engine
+        return bool(self.columns) or engine.has_new_spec or any(s.changes for s in engine.searches)
 
     def flush(self, connection: Connection) -> None:
         """Write the engine's changes, under one new revision if history shows any of them."""
         status = self.engine.summarize()
         columns = {k: v for k, v in vars(status).items() if v != getattr(self._stored, k)}
         columns |= self.columns
+        if self.engine.has_new_spec:
+            columns["spec"] = self.engine.spec.model_dump(mode="json")
+            columns["spec_revision"] = self.spec_revision = self.spec_revision + 1
+            self.engine.has_new_spec = False
         changed = [search for search in self.engine.searches if search.changes]
         all_changes = [search.changes for search in changed]
         if columns.keys() - _CLOCK or any(c.added or c.changed or c.steps for c in all_changes):

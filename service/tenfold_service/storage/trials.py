@@ -47,7 +47,7 @@ COLUMNS = _columns(trials, [field.name for field in fields(Trial)])
 """In the order of Trial's fields."""
 
 _STEP_COLUMNS = _columns(steps, StepValue._fields)
-_FIXED = ("search", "number", "params", "created_at", "added_key")
+_FIXED = ("search", "number", "created_at", "added_key")
 _CHANGING = [field.name for field in fields(Trial) if field.name not in _FIXED]
 
 _INSERT = insert(trials)

@@ -92,7 +92,8 @@ def _trial(
     search: AskTellSearch, given: NewTrial, number: int, key: str | None, now: float
 ) -> WithCurve:
     given = with_one_value(search.objective, given)
-    params = given.params if given.as_is else check_params(search.space, given.params)
+    is_unchecked = given.as_is or search.spec.grows  # calls may yet add its names and values
+    params = given.params if is_unchecked else check_params(search.space, given.params)
     trial = Trial(search.index, number, params, now, added_key=key)
     annotate(trial, trial, given)
     finished_at, failure = _timestamp(given.finished_at) or now, failure_of(given)

@@ -78,10 +78,13 @@ def suggestion(search: AskTellSearch, trial: Trial, run: Run) -> Suggestion:
     if (run.fold or 0) in search.winner_folds:
         purpose = "confirm" if search.index == FINAL else "outer"
     name = b"%d %d %d %d" % (search.spec.seed, search.index, trial.number, run.fold or 0)
+    params = (trial.proposed or {}) | trial.params if trial.is_open else trial.params
+    declared = search.space.keys() - search.spec.inferred
     return Suggestion(
         number=trial.number,
         attempt=run.attempt,
-        params=trial.params,
+        params=params,
+        inferred=[key for key in params if key not in declared],
         seed=int.from_bytes(hashlib.shake_128(name).digest(4)) >> 1,
         fold=run.fold,
         outer=None if search.index == FINAL else search.index - 1,

@@ -8,10 +8,11 @@ from typing import NamedTuple
 from tenfold import limits
 from tenfold.errors import Conflict, InvalidInput, NotFound, TenfoldError
 from tenfold.trials import Entry, NewTrial, Report, Verdict
-from tenfold.wire import canonical
+from tenfold.wire import Params, canonical
 from tenfold_service.engine.ask_tell.leases import own_run
 from tenfold_service.engine.ask_tell.named_values import with_one_value
 from tenfold_service.engine.ask_tell.search import AskTellSearch
+from tenfold_service.engine.growing import GrowingSpace
 from tenfold_service.engine.records import Log, Run, StepValue, Trial
 
 _LOST = "The database has no record of this run, as after a failover. Nothing was stored."
@@ -26,16 +27,23 @@ class Reported(NamedTuple):
     trial: Trial
     run: Run
     attempt: int
+    params: Params | None
+    """The values that the entry asked for."""
 
     def verdict(self) -> Verdict:
         """The reply to the entry, for the run as it now stands."""
-        run, number = self.run, self.trial.number
-        if (superseded := self.attempt < run.attempt) and run.is_open:
-            reason = f"Attempt {run.attempt} has taken its place."
-            return Verdict(trial=number, state="pruned", reason=reason, superseded=True)
+        run, superseded = self.run, self.attempt < self.run.attempt
         is_whole = run.state == self.trial.state == "complete"
-        why = self.trial.reason if is_whole else run.reason
-        return Verdict(trial=number, state=run.state, reason=why, superseded=superseded)
+        state, reason = run.state, self.trial.reason if is_whole else run.reason
+        if superseded and run.is_open:
+            state, reason = "pruned", f"Attempt {run.attempt} has taken its place."
+        return Verdict(
+            trial=self.trial.number,
+            state=state,
+            reason=reason,
+            superseded=superseded,
+            params=self.params,
+        )
 
 
 class ReportEffects:
@@ -48,6 +56,7 @@ class ReportEffects:
         """By search and number."""
         self.steps: dict[tuple[int, int, int | None, int, int], StepValue] = {}
         self.logs: list[Log] = []
+        self.space = GrowingSpace(searches)
         self.entries: list[Reported] = []
         self.lost: dict[int, Verdict] = {}
         """By position in the batch: the replies to entries whose runs the database has lost."""
@@ -86,7 +95,8 @@ class ReportEffects:
         attempt = entry.attempt or run.attempt
         if attempt > run.attempt:
             raise InvalidInput(f"it has no attempt {attempt}; its latest is {run.attempt}.")
-        self.entries.append(Reported(entry, trial, run, attempt))
+        params = self.space.answer(trial, entry.suggest, is_last=entry.used is not None)
+        self.entries.append(Reported(entry, trial, run, attempt, params or None))
         counts = attempt == run.attempt
         final = run.metrics if run.state == "complete" else None
         is_partial = entry.step is not None or entry.pruned or attempt in (run.stopped or ())
@@ -113,6 +123,10 @@ class ReportEffects:
                 trial.protected = True  # not this study's to revive
             elif entry.release:
                 run.release()
+        if counts and entry.used is not None and trial.state != "complete":
+            self.space.keep_used(trial, entry.used)
+            if run.state in ("complete", "pruned"):
+                self.space.learn_conditions(trial, ran_to_end=run.state == "complete")
 
     def _check_objectives(self, known: dict[str, float | None], entry: Entry) -> None:
         for name in self._searches[0].objective.signs:

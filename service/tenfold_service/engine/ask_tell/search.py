@@ -19,7 +19,9 @@ from tenfold_service.engine.pruners import Pruner, Rungs, make_pruner
 from tenfold_service.engine.pruners.pareto import ByParetoRank
 from tenfold_service.engine.pruners.sparing import Sparing
 from tenfold_service.engine.records import Run, Trial, UnitRecord
-from tenfold_service.engine.samplers import Observation, Sampler, make_sampler
+from tenfold_service.engine.samplers import History, Observation, Sampler, make_sampler
+from tenfold_service.engine.samplers.open_ended import OpenEndedSampler
+from tenfold_service.engine.samplers.random import RandomSampler
 from tenfold_service.engine.samplers.tracking import IncrementalView
 
 _VALUE = ""
@@ -58,6 +60,10 @@ class AskTellSearch(FoldSearch):
 
     def load(self, trial: Trial) -> None:
         super().load(trial)
+        seen = self._history.trials[trial.number : trial.number + 1]
+        if seen and not seen[0].params.keys() >= {*trial.params, *(trial.proposed or ())}:
+            # It has gained a parameter, and a history's views read a trial's parameters only once.
+            self._history, self._not_in_history = History(), set(range(len(self.trials)))
         number, runs = trial.number, trial.runs or ()
         for run in runs:
             if run.asked_key:
@@ -74,9 +80,17 @@ class AskTellSearch(FoldSearch):
 
     def make_sampler(self) -> Sampler:
         seed, by_folds = (self.spec.seed, self.index), bool(self.spec.folds)
-        return make_sampler(
+        if not self.space:
+            return OpenEndedSampler(RandomSampler({}, seed), {}, seed)
+        sampler = make_sampler(
             self.spec.sampler, self.space, seed, by_folds=by_folds, criteria=self.objective.criteria
         )
+        return OpenEndedSampler(sampler, self.space, seed) if self.spec.grows else sampler
+
+    def grow(self, spec: StudySpec) -> None:
+        """Take in a spec whose space the objective's calls have changed, with a new sampler."""
+        self.spec, self.space, self.exhausted, self._proposed = spec, spec.space or {}, False, None
+        vars(self).pop("sampler", None)
 
     def propose(self, count: int, horizon: int | None = None) -> None:
         self.had_outage()
@@ -89,6 +103,8 @@ class AskTellSearch(FoldSearch):
 
     def observe(self, trial: Trial) -> Observation:
         seen = super().observe(trial)
+        if trial.proposed:
+            seen = replace(seen, params=seen.params | trial.proposed)
         is_excused = trial.state == "failed" and trial.number in self._outages.numbers
         return replace(seen, state="lost") if is_excused else seen
 

@@ -133,6 +133,10 @@ class AskTellStudy(Study[AskTellSearch]):
     def report(self, batch: Report) -> Verdicts:
         """Take in a batch whole, or refuse it and name the entry at fault."""
         effects = ReportEffects(self.searches, batch, self.now)
+        if effects.space.spec is not self.spec:
+            self.spec, self.has_new_spec = effects.space.spec, True
+            for search in self.searches:
+                search.grow(self.spec)
         for point in effects.steps.values():
             self.searches[point.search].save_step(point)
         for tail in effects.logs:
@@ -144,7 +148,7 @@ class AskTellStudy(Study[AskTellSearch]):
         for key, entries in by_trial.items():
             self._take(effects.trials[key], entries, key in touched)
         verdicts = [each.verdict() for each in effects.entries]
-        for (entry, trial, run, attempt), verdict in zip(effects.entries, verdicts, strict=True):
+        for (entry, trial, run, attempt, _), verdict in zip(effects.entries, verdicts, strict=True):
             told_now = verdict.state == "pruned" and attempt not in (run.stopped or ())
             if told_now and (entry.step is not None or entry.pruned):
                 run.stopped = [*(run.stopped or ()), attempt]
@@ -159,7 +163,7 @@ class AskTellStudy(Study[AskTellSearch]):
         search = self.searches[trial.search]
         changed = has_new_rows or trial != search.trials[trial.number]
         advanced: dict[int | None, tuple[Run, int]] = {}
-        for entry, _, run, attempt in entries:
+        for entry, _, run, attempt, _ in entries:
             if entry.step is not None and (points := search.curve(trial.number, run.fold).points):
                 if (last := points[-1]).step != run.step:
                     earlier = (p.step for p in reversed(points) if p.step < entry.step)

@@ -25,10 +25,11 @@ class RandomDraws:
         for number in range(first, first + count):
             if (untried := batch.next_untried()) is None:
                 return
-            if not any(batch.add(self._draw(number, attempt)) for attempt in range(_ATTEMPTS)):
+            if not any(batch.add(self.draw(number, attempt)) for attempt in range(_ATTEMPTS)):
                 batch.add(untried)
 
-    def _draw(self, number: int, attempt: int) -> Params:
+    def draw(self, number: int, attempt: int) -> Params:
+        """A configuration for this trial, which may have been tried. Each attempt gives another."""
         # A hash costs a tenth of what seeding a generator for each trial would.
         digest = hashlib.shake_128(b"%d %d %d %d" % (*self._seed, number, attempt))
         words = self._words.unpack(digest.digest(self._words.size))
