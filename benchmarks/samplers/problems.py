@@ -70,6 +70,9 @@ class Run:
         seen = loss + problem.noise * (problem.median - problem.best) * self._rng.standard_normal()
         self.curve.append(loss if seen < self._lowest else self.curve[-1])
         self._lowest = min(seen, self._lowest)
+        if not problem.noise and problem.regret(loss) < REGRET_LIMITS[0]:
+            # Further trials could not change the figure.
+            self.curve += [loss] * (self.budget - len(self.curve))
         return float(seen)
 
 
