@@ -1,11 +1,13 @@
 """The tree-structured Parzen estimator (Bergstra et al., 2011), with joint kernels."""
 
 import math
+from functools import cached_property
 
 import numpy as np
 
 from tenfold_service.engine.samplers.dimensions import Array
 from tenfold_service.engine.samplers.encoding import Encoding
+from tenfold_service.engine.samplers.evolution import evolved
 from tenfold_service.engine.samplers.history_arrays import HistoryArrays, TrialLosses, thinned
 
 _GOOD_SHARE = 0.15
@@ -15,6 +17,8 @@ _MAX_BAD = 256
 CANDIDATES = 48
 _MIN_WIDTH = 0.7
 """Over the root of the number of trials, so that the search narrows slowly."""
+_EVOLVES_FROM = 1_000
+_EVOLVED_SHARE = 2 / 3
 
 
 class Mixture:
@@ -97,12 +101,22 @@ def density_ratio(arrays: HistoryArrays, results: TrialLosses) -> DensityRatio:
 
 
 class Tpe:
-    """The `tpe` sampler's model. It draws near the best trials, and ranks by the density ratio."""
+    """The `tpe` sampler's model. It draws near the best trials, and ranks by the density ratio.
+
+    Its kernels stay too wide to refine the best trial, so a long search mixes in evolution.
+    """
 
     def __init__(self, arrays: HistoryArrays, results: TrialLosses) -> None:
-        self._ratio = density_ratio(arrays, results)
+        self._arrays, self._results = arrays, results
+        self._evolves = len(results.numbers) >= _EVOLVES_FROM and len(arrays.encoding.ranges) > 0
+
+    @cached_property
+    def _ratio(self) -> DensityRatio:
+        return density_ratio(self._arrays, self._results)
 
     def candidates(self, pending: Array, rng: np.random.Generator) -> Array:
         """Rows, most promising first."""
+        if self._evolves and rng.random() < _EVOLVED_SHARE:
+            return evolved(self._arrays, self._results, CANDIDATES, rng)
         rows = self._ratio.good.draw(CANDIDATES, rng)
         return rows[np.argsort(-self._ratio.log_ratio(rows, pending), kind="stable")]
