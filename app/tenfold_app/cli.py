@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from tenfold.errors import TenfoldError
-from tenfold_app.commands import backups, datasets, studies, tokens
+from tenfold_app.commands import backups, datasets, sharing, studies, tokens
 from tenfold_app.commands.agent import Unparsed, agent
 from tenfold_app.commands.import_optuna import import_optuna
 from tenfold_app.commands.model import model
@@ -45,6 +45,8 @@ _COMMANDS: dict[str, list[tuple[Callable[..., None], str]]] = {
         (studies.pause, "tenfold pause resnet --url http://api:8000"),
         (studies.resume, "tenfold resume resnet --trials 200"),
         (studies.cancel, "tenfold cancel resnet"),
+        (sharing.share, "tenfold share resnet bob carol"),
+        (sharing.tag, "tenfold tag resnet vision --remove draft"),
         (studies.delete, "tenfold delete resnet --yes"),
         (import_optuna, "tenfold import-optuna sqlite:///optuna.db"),
     ],

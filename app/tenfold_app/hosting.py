@@ -86,7 +86,7 @@ def hosting(
     *,
     database: str | None,
     redis: str | None = None,
-    **settings: float | bool,
+    **settings: object,
 ) -> Iterator[Host]:
     """Serve on the socket until the block ends. `settings` are further ServiceSettings."""
     home, url = Settings().home, url_of(listener)

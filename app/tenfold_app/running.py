@@ -21,6 +21,7 @@ from tenfold_app.study_file import load_study_file
 from tenfold_app.terminal import plain_console
 
 _STUDY_SUFFIXES = (".yaml", ".yml", ".json")
+_SHARING = ("tags", "editors")
 
 
 def study_from(
@@ -100,8 +101,9 @@ def ask_tell_study_from(file: Path) -> tuple[StudySpec, DeclaredBudget]:
 
 
 def open_study(client: Client, host: Host | None, spec: StudySpec, budget: DeclaredBudget) -> Study:
-    """Create a study or find it again, and apply what has changed in its declared budget."""
+    """Create a study or find it again, and apply its file's budget, tags and editors."""
     study = _open(client, host, spec)
+    _share(study, spec)
     if spec.name:  # otherwise the budget is part of the name
         _declare_budget(study, spec, budget)
     return study
@@ -113,7 +115,7 @@ def _given(flags: Mapping[str, Any]) -> dict[str, Any]:
 
 def _open(client: Client, host: Host | None, spec: StudySpec) -> Study:
     """The study, made now or by an earlier run, whatever its budget is now."""
-    fields = spec.model_dump(mode="json")
+    fields = spec.model_dump(mode="json", exclude={*_SHARING})
     if spec.data is None:
         return _create(client, fields, spec.name or _derived_name(fields, None))
     with client.temporary_dataset(Path(spec.data.dataset), spec.data.read) as dataset:
@@ -144,6 +146,20 @@ def _create(client: Client, fields: dict[str, Any], name: str) -> Study:
             return client.create_study(fields | {"budget": stored.model_dump()})
         except (Conflict, NotFound):
             raise conflict from None
+
+
+def _share(study: Study, spec: StudySpec) -> None:
+    """Make the study's tags and editors those of its file, if the file has these keys."""
+    say = plain_console(stderr=True).print
+    for key in sorted(spec.model_fields_set.intersection(_SHARING)):
+        if (wanted := getattr(spec, key)) != (old := getattr(study.info(), key)):
+            try:
+                study.change(**{key: wanted})
+            except Forbidden as error:
+                say(f"The file's {key} were not applied. {error}")
+            else:
+                if old:
+                    say(f"The {key} are now those of the file. They were: {', '.join(old)}")
 
 
 def _declare_budget(study: Study, spec: StudySpec, budget: DeclaredBudget) -> None:

@@ -3,7 +3,9 @@
 from datetime import datetime
 from typing import Literal
 
-from tenfold.wire import Name, Reply, Request
+from pydantic import model_validator
+
+from tenfold.wire import Name, Reply, Request, Seconds, UserName
 
 Role = Literal["viewer", "member", "worker", "admin"]
 
@@ -13,13 +15,27 @@ class Identity(Reply):
 
     name: str
     role: Role
+    study: str | None = None
+    """The one study that the token is limited to."""
+    study_id: int | None = None
+    expires_at: datetime | None = None
 
 
 class NewToken(Request):
     """A request for a token. Studies belong to its name, so a later token of that name has them."""
 
-    name: Name
+    name: UserName
     role: Role
+    study: Name | None = None
+    """Limit the token to this study. It ends when the study is deleted."""
+    expires_in: Seconds | None = None
+    """The seconds after which it stops working. By default, it never does."""
+
+    @model_validator(mode="after")
+    def _admins_are_unlimited(self) -> "NewToken":
+        if self.study and self.role == "admin":
+            raise ValueError("role: a token for one study is a viewer's, member's or worker's")
+        return self
 
 
 class TokenInfo(Identity):

@@ -8,8 +8,8 @@ from pydantic import Field
 from tenfold import limits
 from tenfold.plan import Plan
 from tenfold.space import Parameters
-from tenfold.spec import Budget, Curves, Direction, Models, StudySpec
-from tenfold.wire import Count, Reply, Request, Seconds
+from tenfold.spec import Budget, Curves, Direction, Editors, Models, StudySpec, Tags
+from tenfold.wire import Count, Reply, Request, Seconds, UserName
 
 StudyState = Literal["running", "paused", "complete", "failed", "cancelled"]
 StudyKind = Literal["ask_tell", "cross_validated"]
@@ -42,6 +42,8 @@ class StudySummary(Reply):
     """Why it ended."""
     description: str
     owner: str
+    editors: list[str] = []
+    tags: list[str] = []
     direction: Direction
     metric: str | None
     sampler: str
@@ -87,6 +89,11 @@ class StudyChange(Request):
     """Changes to a study. What is left out stays, and a study with more to do reopens."""
 
     description: Annotated[str, Field(max_length=limits.TEXT_CHARACTERS)] | None = None
+    tags: Tags | None = None
+    """Replaces all of them, as `editors` does."""
+    editors: Editors | None = None
+    """Only the owner or an admin can change this, or `owner`."""
+    owner: UserName | None = None
     budget: Budget | None = None
     """Only the keys given change; null lifts a limit."""
     space: Parameters | None = None

@@ -9,9 +9,11 @@ from typing import Self
 from tenfold.errors import Conflict
 from tenfold.settings import Settings
 from tenfold_service.commits import GroupCommits
+from tenfold_service.integrations import TrustedProxy, Webhook
 from tenfold_service.queueing.redis_queue import RedisQueue
 from tenfold_service.queueing.scheduler import Scheduler
 from tenfold_service.queueing.signals import Signals
+from tenfold_service.queueing.webhook import WebhookSender
 from tenfold_service.storage.database import Database
 from tenfold_service.storage.files import FileStore
 from tenfold_service.storage.migrate import migrate
@@ -34,6 +36,8 @@ class ServiceSettings:
     """A job whose worker is silent for this long is handed out again."""
     schedules: bool = True
     """Whether to keep every study going. If not, only those that its own requests touch."""
+    proxy: TrustedProxy | None = None
+    webhook: Webhook | None = None
 
 
 class Service:
@@ -66,6 +70,10 @@ class Service:
         )
 
     def __enter__(self) -> Self:
+        if self.settings.webhook:
+            sender = WebhookSender(self.database, self.settings.webhook)
+            sender.start()
+            self._opened.callback(sender.stop)
         self.scheduler.start()
         self._collector.start()
         return self

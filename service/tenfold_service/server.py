@@ -9,6 +9,7 @@ import uvicorn
 
 from tenfold.errors import TenfoldError
 from tenfold_service.api.app import create_app
+from tenfold_service.api.proxy_sign_in import noting_peer
 from tenfold_service.core import Service, ServiceSettings
 from tenfold_service.dashboard.site import add_dashboard
 
@@ -45,6 +46,7 @@ def serving(settings: ServiceSettings, listener: socket.socket) -> Iterator[Serv
             timeout_graceful_shutdown=_DRAIN_SECONDS,
         )
         config.load()
+        config.loaded_app = noting_peer(config.loaded_app)
         server = _Server(config)
         thread = threading.Thread(target=server.run, args=[[listener]], name="http", daemon=True)
         thread.start()

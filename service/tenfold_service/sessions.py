@@ -16,21 +16,18 @@ from tenfold.admin import Identity
 from tenfold.errors import Unauthorized
 from tenfold_service import tokens
 from tenfold_service.core import Service
-from tenfold_service.storage import schema
 from tenfold_service.storage.schema import sessions
 from tenfold_service.storage.studies import AnyRow
 
 SESSION_SECONDS = 14 * 86_400
 LINK_SECONDS = 15 * 60
-UNKNOWN_TOKEN = "This token is unknown or revoked. Ask an admin for a new one."
 
 
 def sign_in(service: Service, token: str) -> str:
     """The secret of a new session for this token, or Unauthorized."""
     digest = tokens.hash_secret(token)
     is_admin = hmac.compare_digest(digest, _admin_digest(service))
-    if (caller := tokens.ROOT if is_admin else tokens.identify(service.database, digest)) is None:
-        raise Unauthorized(UNKNOWN_TOKEN)
+    caller = tokens.ROOT if is_admin else tokens.identify(service.database, digest)
     with service.database.write() as connection:
         return _add(connection, "session", caller.name, digest)
 
@@ -98,9 +95,8 @@ def _holder(
         return None
     if row.token_name == tokens.ROOT.name:
         caller, digest = tokens.ROOT, _admin_digest(service)
+    elif found := tokens.find_valid(connection, row.token_name):
+        caller, digest = found
     else:
-        named = select(schema.tokens).where(schema.tokens.c.name == row.token_name)
-        if (token := connection.execute(named).first()) is None:
-            return None
-        caller, digest = Identity(name=token.name, role=token.role), token.digest
+        return None
     return (caller, digest) if hmac.compare_digest(row.seal, derive(secret, digest)) else None

@@ -3,12 +3,44 @@
 import signal
 import time
 from contextlib import suppress
+from enum import StrEnum
 from typing import Annotated
 
 import typer
 
 from tenfold_app.commands.options import Allow, DatabaseUrl, MemoryLimit, option
 from tenfold_app.commands.worker import parse_memory_limit
+
+
+class ProxyRole(StrEnum):
+    """The values of --proxy-role."""
+
+    VIEWER = "viewer"
+    MEMBER = "member"
+
+
+ProxyHeader = Annotated[
+    str | None,
+    option("PROXY_HEADER", "The header in which a proxy names its user.", metavar="NAME"),
+]
+ProxyFrom = Annotated[
+    str | None,
+    option(
+        "PROXY_FROM",
+        "Trust that header from these addresses or networks, separated by commas.",
+        metavar="ADDRESSES",
+    ),
+]
+ProxyUsers = Annotated[ProxyRole, option("PROXY_ROLE", "The role of the proxy's users.")]
+WebhookUrl = Annotated[
+    str | None, option("WEBHOOK_URL", "Post here when a study ends or stalls.", metavar="URL")
+]
+WebhookSecret = Annotated[
+    str | None, option("WEBHOOK_SECRET", "Sign those posts with this.", metavar="SECRET")
+]
+StallSeconds = Annotated[
+    int, option("STALL_SECONDS", "A study that reports nothing for this long has stalled.", min=1)
+]
 
 
 def serve(
@@ -38,13 +70,22 @@ def serve(
             max=86_400,
         ),
     ] = 15.0,
+    proxy_header: ProxyHeader = None,
+    proxy_from: ProxyFrom = None,
+    proxy_role: ProxyUsers = ProxyRole.VIEWER,
+    webhook_url: WebhookUrl = None,
+    webhook_secret: WebhookSecret = None,
+    stall_seconds: StallSeconds = 3600,
 ) -> None:
     """Serve the API and the dashboard, until stopped."""
     from tenfold.settings import Settings
     from tenfold_app.hosting import LocalWorkers, hosting, listen
     from tenfold_app.logs import configure_logging
+    from tenfold_service.integrations import TrustedProxy, Webhook
     from tenfold_worker.settings import available_cores
 
+    proxy = TrustedProxy.parse(proxy_header, proxy_from, proxy_role.value)
+    webhook = Webhook.parse(webhook_url, webhook_secret, stall_seconds)
     configure_logging()
     settings = Settings()
     if workers is None:
@@ -60,6 +101,8 @@ def serve(
             database=database,
             redis=redis,
             lease_seconds=lease_seconds,
+            proxy=proxy,
+            webhook=webhook,
         ) as server,
     ):
         from tenfold_service.dashboard.signing_in import sign_in_link

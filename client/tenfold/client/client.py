@@ -20,6 +20,7 @@ from tenfold.admin import (
 )
 from tenfold.client.address import Address
 from tenfold.client.files import PathLike, table_file
+from tenfold.client.history_reader import HistoryReader
 from tenfold.client.keywords import UNSET, Fields, given
 from tenfold.client.leases import LeaseRenewer
 from tenfold.client.study import Study
@@ -41,7 +42,7 @@ from tenfold.spec import (
     StudySpec,
 )
 from tenfold.studies import StudyInfo, StudyKind, StudyPage, StudyState, StudySummary
-from tenfold.wire import NAME_PATTERN
+from tenfold.wire import NAME_PATTERN, USER_PATTERN
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -49,7 +50,7 @@ if TYPE_CHECKING:
 DEFAULT_URL = "http://127.0.0.1:8000"
 
 
-class Client:
+class Client(HistoryReader):
     """A connection to a Tenfold server, through which studies are created and found.
 
     Threads may share a client, and it works after a fork and when pickled. A pickle holds the
@@ -131,6 +132,8 @@ class Client:
         *,
         name: str | None = UNSET,
         description: str = UNSET,
+        tags: Sequence[str] = UNSET,
+        editors: Sequence[str] = UNSET,
         direction: Direction | None = UNSET,
         objectives: Mapping[str, Direction] | None = UNSET,
         constraints: Mapping[str, Constraint | Fields] = UNSET,
@@ -167,6 +170,8 @@ class Client:
             spec: A whole study, as a `StudySpec` or a dict. Keywords override its fields.
             name: Letters, digits, `.`, `_` and `-`. By default, a random name.
             description: Any text, which lists show and search.
+            tags: Labels by which the study and its trials are found.
+            editors: Members who may run and change the study, but not delete or share it.
             direction: Whether to `minimize` (the default) or `maximize` an ask/tell value.
             objectives: Several named values, each with its direction, in place of `direction`.
             constraints: Limits on metrics, as in `{"memory_gb": {"max": 16}}`.
@@ -200,6 +205,7 @@ class Client:
             raise InvalidInput("Give a study as keywords, as in create_study(name=..., space=...).")
         body = json.loads(to_json(spec or {})) | unknown
         body |= given(name=name, description=description, direction=direction, space=space)
+        body |= given(tags=tags, editors=editors)
         body |= given(sampler=sampler, pruner=pruner, budget=budget, seed=seed)
         body |= given(folds=folds, outer_folds=outer_folds, confirm=confirm)
         body |= given(objectives=objectives, constraints=constraints, inferred=inferred)
@@ -227,6 +233,7 @@ class Client:
         state: StudyState | Sequence[StudyState] = (),
         kind: StudyKind | None = None,
         owner: str | None = None,
+        tag: str | Sequence[str] = (),
         search: str | None = None,
         order_by: str = "-created_at",
     ) -> list[StudySummary]:
@@ -235,12 +242,13 @@ class Client:
         Args:
             state: One state or several, such as `running`.
             kind: `ask_tell` or `cross_validated`.
-            owner: The name of the token that created them.
+            owner: The name of their owner, who is at first whoever created them.
+            tag: One tag or several, all of which they have.
             search: Text to find in the name or description.
             order_by: `created_at`, `name`, `state`, `owner`, `progress` or `best_value`.
                 A leading `-` reverses the order.
         """
-        query = {"state": state, "kind": kind, "owner": owner, "search": search}
+        query = {"state": state, "kind": kind, "owner": owner, "tag": tag, "search": search}
         pages = self._transport.pages(StudyPage, "/studies", query | {"order_by": order_by})
         return [study for page in pages for study in page.studies]
 
@@ -306,14 +314,19 @@ class Client:
         pages = self._transport.pages(WorkerPage, "/workers", {})
         return [worker for page in pages for worker in page.workers]
 
-    def create_token(self, name: str, role: Role) -> IssuedToken:
+    def create_token(
+        self, name: str, role: Role, *, study: str | None = None, expires_in: float | None = None
+    ) -> IssuedToken:
         """Create a token, whose secret is given only this once. Only an admin can.
 
         Args:
             name: Whose token it is. Their studies are owned by this name.
             role: `viewer`, `member`, `worker` or `admin`.
+            study: Limit the token to this study. It ends when the study is deleted.
+            expires_in: The seconds after which it stops working. By default, it never does.
         """
-        return self._transport.send(IssuedToken, "POST", "/tokens", {"name": name, "role": role})
+        body = {"name": name, "role": role, "study": study, "expires_in": expires_in}
+        return self._transport.send(IssuedToken, "POST", "/tokens", body)
 
     def list_tokens(self) -> list[TokenInfo]:
         """List all tokens, without their secrets. Only an admin can."""
@@ -338,7 +351,7 @@ def _credential(address: Address, given: str | None) -> str:
 
 def _segment(kind: str, name: str) -> str:
     """A name for use in a path, where anything else could lead to another route."""
-    if not re.fullmatch(NAME_PATTERN, name):
+    if not re.fullmatch(USER_PATTERN if kind == "token" else NAME_PATTERN, name):
         raise NotFound(
             f"There is no {kind} named {name[:130]!r}: names have letters, digits, . _ -"
         )

@@ -294,6 +294,9 @@ class Study(StudyReader):
         self,
         *,
         description: str | None = UNSET,
+        tags: Sequence[str] | None = UNSET,
+        editors: Sequence[str] | None = UNSET,
+        owner: str | None = UNSET,
         budget: Budget | Fields | None = UNSET,
         space: Fields | None = UNSET,
         models: Mapping[str, ModelSpec | Fields] | None = UNSET,
@@ -306,6 +309,10 @@ class Study(StudyReader):
 
         Args:
             description: A new description.
+            tags: All of its tags.
+            editors: All who may run and change it besides its owner. Only the owner or an admin
+                can change this, or `owner`.
+            owner: A new owner. The old one keeps no rights, unless they are among the editors.
             budget: The limits to change, as in `{"trials": 200}`. None for a limit lifts it.
             space: Parameters with a wider range or more choices, or new ones whose `when` no
                 past trial meets.
@@ -316,6 +323,7 @@ class Study(StudyReader):
                 then says so.
         """
         body = given(description=description, budget=budget, space=space, models=models, **unknown)
+        body |= given(tags=tags, editors=editors, owner=owner)
         body |= given(curves=curves, fit_timeout=fit_timeout, mix_versions=mix_versions)
         return self._transport.send(StudyInfo, "PATCH", self._write_path(), body, slow=True)
 

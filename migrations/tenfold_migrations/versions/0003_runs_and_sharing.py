@@ -1,6 +1,7 @@
 """Add what folds for users' own code, several objectives and shared studies store."""
 
 import json
+from typing import Any
 
 import sqlalchemy as sa
 from alembic import op
@@ -18,6 +19,10 @@ def upgrade() -> None:
     op.add_column(
         "studies", sa.Column("spec_revision", sa.Integer(), nullable=False, server_default="0")
     )
+    _add_sharing()
+    _add_history()
+    _copy_metrics()
+    _add_events()
 
 
 def _add_agents() -> None:
@@ -71,3 +76,93 @@ def _add_runs() -> None:
             trial, [f"trials.{name}" for name in trial], name="logs_trials", ondelete="CASCADE"
         ),
     )
+
+
+def _table_of_studies(name: str, key: list[str], *columns: sa.Column[Any]) -> sa.Table:
+    """Create a table whose rows are deleted with their study."""
+    return op.create_table(
+        name,
+        sa.Column("study_id", sa.BigInteger(), nullable=False),
+        *columns,
+        sa.PrimaryKeyConstraint(*key, name=f"{name}_key"),
+        sa.ForeignKeyConstraint(
+            ["study_id"], ["studies.id"], name=f"{name}_studies", ondelete="CASCADE"
+        ),
+    )
+
+
+def _required(**types: Any) -> list[sa.Column[Any]]:
+    return [sa.Column(n, kind, nullable=False, autoincrement=False) for n, kind in types.items()]
+
+
+def _index(table: str, *columns: str, only_with: str | None = None) -> None:
+    where = sa.text(f"{only_with} IS NOT NULL") if only_with else None
+    name = f"{table}_by_{'_'.join(columns)}"
+    op.create_index(name, table, columns, sqlite_where=where, postgresql_where=where)
+
+
+def _add_sharing() -> None:
+    for name in ("editors", "tags"):
+        op.add_column("studies", sa.Column(name, sa.Text(), nullable=False, server_default="[]"))
+    _index("studies", "owner")
+    _table_of_studies("study_tags", ["study_id", "tag"], *_required(tag=sa.Text))
+    _index("study_tags", "tag", "study_id")
+    with op.batch_alter_table("tokens") as tokens:
+        tokens.add_column(sa.Column("expires_at", sa.Double(), nullable=True))
+        tokens.add_column(sa.Column("study_id", sa.BigInteger(), nullable=True))
+        tokens.create_foreign_key(
+            "tokens_studies", "studies", ["study_id"], ["id"], ondelete="CASCADE"
+        )
+
+
+def _add_history() -> None:
+    _index("trials", "state", "search", "created_at", "study_id", "number")
+    _index("trials", "study_id", "search", "created_at", "number")
+    for key in ("value", "finished_at"):
+        _index("trials", "state", "search", key, "study_id", "number", only_with=key)
+    _index("trials", "study_id", "search", "finished_at", "number", only_with="finished_at")
+    spans = _required(position=sa.BigInteger, since=sa.BigInteger, until=sa.BigInteger)
+    _table_of_studies("change_marks", ["position"], *spans, *_required(is_latest=sa.Boolean))
+    _index("change_marks", "study_id", "is_latest", "until")
+
+
+def _copy_metrics() -> None:
+    """Ended trials' metrics get a row each. A cross-validated trial's value is one of them."""
+    table = _table_of_studies(
+        "trial_metrics",
+        ["study_id", "search", "number", "name"],
+        *_required(search=sa.Integer, number=sa.Integer, name=sa.Text, state=sa.Text),
+        *_required(value=sa.Double, revision=sa.BigInteger),
+    )
+    ended = sa.text(
+        "SELECT t.study_id, t.search, t.number, t.state, t.revision, t.value, t.metrics, s.metric "
+        "FROM trials t JOIN studies s ON s.id = t.study_id "
+        "WHERE t.state NOT IN ('queued', 'running') AND coalesce(t.metrics, s.metric) IS NOT NULL"
+    )
+    for batch in op.get_bind().execute(ended.execution_options(yield_per=1000)).partitions(1000):
+        rows = []
+        for trial in batch:
+            key = trial._asdict()
+            value, metrics, metric = key.pop("value"), key.pop("metrics"), key.pop("metric")
+            stored = json.loads(metrics or "{}") | ({metric: value} if metric else {})
+            named = {n.replace("\0", "\ufffd"): v for n, v in stored.items() if v is not None}
+            rows += [key | {"name": name, "value": v} for name, v in named.items()]
+        op.bulk_insert(table, rows)
+    _index("trial_metrics", "name", "state", "search", "value", "study_id", "number")
+    _index("trial_metrics", "study_id", "name", "search", "value", "number")
+
+
+def _add_events() -> None:
+    op.add_column(
+        "identity",
+        sa.Column("has_webhook", sa.Boolean(), nullable=False, server_default=sa.false()),
+    )
+    op.create_table(
+        "events",
+        *_required(id=sa.Text, body=sa.Text, attempts=sa.Integer),
+        *_required(created_at=sa.Double, due_at=sa.Double),
+        sa.PrimaryKeyConstraint("id", name="events_key"),
+    )
+    _index("events", "due_at")
+    watched = _required(work=sa.BigInteger, since=sa.Double, is_reported=sa.Boolean)
+    _table_of_studies("stall_watch", ["study_id"], *watched)

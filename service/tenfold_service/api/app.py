@@ -11,6 +11,7 @@ from fastapi_offline import FastAPIOffline
 
 from tenfold_service.api import (
     agents,
+    all_trials,
     charts,
     datasets,
     monitoring,
@@ -55,6 +56,7 @@ def create_app(service: Service, add_pages: Callable[[FastAPI], None]) -> FastAP
         work,
         agents,
         studies,
+        all_trials,
         results,
         charts,
         datasets,

@@ -35,13 +35,18 @@ def refuse_forgery(request: Request, cookie: str | None, proof: str | None) -> N
     SameSite is not enough, since a sibling subdomain and another port count as the same site.
     The proof is not enough either, since those can plant a cookie whose proof they know.
     """
+    require_same_origin(request)
+    if not (cookie and proof and hmac.compare_digest(proof.encode(), csrf_token(cookie).encode())):
+        raise Forbidden("This page is out of date. Reload it, and try again.")
+
+
+def require_same_origin(request: Request) -> None:
+    """Raise Forbidden if a page of another origin made a browser send this request."""
     if not _is_same_origin(request):
         raise Forbidden(
             "This request came from another site's page, so it was refused. "
             "A proxy in front of Tenfold must pass the Host header on unchanged."
         )
-    if not (cookie and proof and hmac.compare_digest(proof.encode(), csrf_token(cookie).encode())):
-        raise Forbidden("This page is out of date. Reload it, and try again.")
 
 
 def _is_same_origin(request: Request) -> bool:

@@ -3,6 +3,7 @@
 import logging
 import time
 from collections.abc import Iterator
+from typing import get_args
 
 from fastapi import Request, Response
 from prometheus_client import CollectorRegistry, Counter, Histogram, ProcessCollector
@@ -13,10 +14,12 @@ from sqlalchemy import select
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from tenfold.errors import DiskFull, Unavailable
+from tenfold.studies import StudyKind
 from tenfold.wire import Reply
 from tenfold_service.api.access import PUBLIC, READ
 from tenfold_service.api.routing import new_router, reply, service_of
 from tenfold_service.core import Service
+from tenfold_service.queries import backlog
 from tenfold_service.storage import jobs, studies
 
 log = logging.getLogger(__name__)
@@ -75,6 +78,7 @@ class _Gauges(Collector):
     def collect(self) -> Iterator[Metric]:
         with self._service.database.read() as connection:
             by_state = studies.count_by_state(connection)
+            backlogs = backlog.backlogs(connection)
             queued, running = jobs.depth(connection)
             alive = jobs.count_alive(connection, time.time())
         for name, help_, counts in [
@@ -86,6 +90,20 @@ class _Gauges(Collector):
                 family.add_metric([state], count)
             yield family
         yield GaugeMetricFamily("tenfold_workers", "Live worker processes.", alive)
+        yield from _trial_gauges(backlogs)
+
+
+def _trial_gauges(backlogs: list[backlog.Backlog]) -> Iterator[Metric]:
+    help_ = "Trials that could start now, and those that are running."
+    total = GaugeMetricFamily("tenfold_trials", help_, labels=["kind", "state"])
+    each = GaugeMetricFamily("tenfold_study_trials", help_, labels=["study", "kind", "state"])
+    for state in ("waiting", "running"):
+        for kind in get_args(StudyKind):
+            counts = {b.study: getattr(b, state) for b in backlogs if b.kind == kind}
+            total.add_metric([kind, state], sum(counts.values()))
+            for study, count in counts.items():
+                each.add_metric([study, kind, state], count)
+    yield from (total, each)
 
 
 def new_registry(service: Service) -> CollectorRegistry:

@@ -9,7 +9,7 @@ from fastapi.responses import FileResponse
 from tenfold import limits
 from tenfold.result import Result
 from tenfold.studies import SELECTION, FoldPage, Importances, ModelRequest, ModelStatus
-from tenfold_service.api.access import MEMBER, READ, require_study_owner
+from tenfold_service.api.access import MEMBER, READ, require_right
 from tenfold_service.api.identity import SAME_STUDY
 from tenfold_service.api.routing import StudyName, caller_of, new_router, reply, service_of
 from tenfold_service.commands import models
@@ -66,10 +66,10 @@ def download_predictions(request: Request, name: StudyName) -> Response:
 def request_model(request: Request, name: StudyName, ask: ModelRequest | None = None) -> Response:
     """Have a trial fitted on all rows, unless it has been. Repeat this until it is `ready`.
 
-    Any member may ask for a model that is fitted already. A new fit is for the study's owner.
+    Any member may ask for a model that is fitted already. A new fit is for its owner and editors.
     """
     service = service_of(request)
-    guard = partial(require_study_owner, service, caller_of(request), name)
+    guard = partial(require_right, service, caller_of(request), "edit", name)
     return reply(models.request_model(service, name, ask.trial if ask else None, guard))
 
 

@@ -42,7 +42,7 @@ class GuardedRoute(APIRoute):
         extra = self.openapi_extra or {}
         if "x-roles" not in extra:
             raise TypeError(f"{self.path} has no access rule: see tenfold_service.api.access")
-        rule = AccessRule(tuple(extra["x-roles"]), extra["x-owner-only"])
+        rule = AccessRule(tuple(extra["x-roles"]), extra["x-right"])
         takes_json = self.body_field is not None
         open_to_viewers = "viewer" in rule.roles
 
@@ -54,6 +54,9 @@ class GuardedRoute(APIRoute):
                 request = JsonRequest(request)
                 await request.load()
             response = await handle(request)
+            if rule.roles and request.method == "GET" and caller_of(request).study:
+                # Its study may have been deleted meanwhile, and the reply be of a namesake.
+                await admit(service_of(request), request, rule)
             if open_to_viewers and request.state.redact and isinstance(response, _ModelResponse):
                 return await run_in_threadpool(response.redacted, request)
             return response

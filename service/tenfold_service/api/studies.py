@@ -8,7 +8,7 @@ from fastapi.concurrency import run_in_threadpool
 from tenfold.spec import DeclaredBudget, StudySpec
 from tenfold.studies import ResumeRequest, StudyChange, StudyInfo, StudyPage
 from tenfold_service.api import examples
-from tenfold_service.api.access import MEMBER, OWNER, READ
+from tenfold_service.api.access import EDITOR, MEMBER, OWNER, READ
 from tenfold_service.api.identity import SAME_STUDY, StudyId
 from tenfold_service.api.routing import (
     IdempotencyKey,
@@ -27,7 +27,7 @@ router = new_router("Studies")
 _CHANGES_STUDY: dict[str, Any] = {
     "response_model": StudyInfo,
     "dependencies": SAME_STUDY,
-    "openapi_extra": OWNER,
+    "openapi_extra": EDITOR,
 }
 
 
@@ -87,15 +87,15 @@ async def get_study(
 def change_study(
     request: Request, name: StudyName, change: Annotated[StudyChange, examples.CHANGE]
 ) -> Response:
-    """Raise a budget, widen the space, or add a family. A study with more to do reopens."""
-    changing.change_study(service_of(request), name, change)
+    """Change budgets, space, families, tags, editors or owner. With more to do, it reopens."""
+    changing.change_study(service_of(request), name, change, caller_of(request))
     return _study(request, name)
 
 
 @router.put("/studies/{name}/declared-budget", **_CHANGES_STUDY)
 def declare_budget(request: Request, name: StudyName, declared: DeclaredBudget) -> Response:
     """Apply the limits that differ from those declared last time."""
-    declared_budget.declare_budget(service_of(request), name, declared)
+    declared_budget.declare_budget(service_of(request), name, declared, caller_of(request))
     return _study(request, name)
 
 

@@ -16,8 +16,8 @@ router = new_router("Tokens")
 
 @router.get("/me", response_model=Identity, openapi_extra=READ)
 async def identify(request: Request) -> Response:
-    """The name and role of the token sent."""
-    return reply(caller_of(request))
+    """The name and role of the token sent, and its study and expiry if it has them."""
+    return reply(caller_of(request), exclude_unset=True)
 
 
 @router.post("/tokens", response_model=IssuedToken, status_code=201, openapi_extra=ADMIN)

@@ -19,7 +19,7 @@ from tenfold.trials import (
     Verdicts,
 )
 from tenfold_service.api import examples
-from tenfold_service.api.access import OWNER, READ, TRAINER
+from tenfold_service.api.access import EDITOR, READ, TRAINER
 from tenfold_service.api.identity import SAME_STUDY, StudyId
 from tenfold_service.api.routing import (
     IdempotencyKey,
@@ -91,7 +91,7 @@ async def report(
     "/studies/{name}/trials",
     response_model=AddedTrials,
     dependencies=SAME_STUDY,
-    openapi_extra=OWNER,
+    openapi_extra=EDITOR,
 )
 def add_trials(
     request: Request,

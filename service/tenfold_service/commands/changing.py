@@ -5,12 +5,14 @@ from typing import Any
 
 from sqlalchemy import Connection
 
+from tenfold.admin import Identity
 from tenfold.errors import Conflict, InvalidInput
 from tenfold.plan import Plan
 from tenfold.space import CategoricalParameter, Parameter, Space, check_params
 from tenfold.spec import ModelSpec, StudySpec
 from tenfold.studies import StudyChange
 from tenfold.wire import Params, canonical, parse
+from tenfold_service.commands.sharing import share
 from tenfold_service.core import Service
 from tenfold_service.engine import AnyStudy, CrossValidatedStudy, make_study
 from tenfold_service.engine.defaults import pruner_spec, trial_budget
@@ -18,17 +20,17 @@ from tenfold_service.storage import studies
 from tenfold_service.storage.stored_study import not_cross_validated
 from tenfold_service.storage.study_cache import StudyCache
 
-_LABELS = {"description"}
+_LABELS = {"description", "tags", "editors", "owner"}
 """The fields of a change that have no bearing on trials, and so need none of the history."""
 
 
-def change_study(service: Service, name: str, change: StudyChange) -> None:
+def change_study(service: Service, name: str, change: StudyChange, caller: Identity) -> None:
     """Apply a change whole or not at all. A finished study that now has more to do reopens."""
     if change.model_fields_set <= _LABELS:
         with service.database.write() as connection:
-            _save(connection, name, change, {})
+            _save(connection, name, change, share(connection, name, change, caller))
         return
-    while not _change_work(service.studies, name, change):
+    while not _change_work(service.studies, name, change, caller):
         pass
     with service.studies.edit(name) as (stored, connection):
         stored.advance_if_ask_tell(connection)
@@ -39,12 +41,13 @@ def _save(connection: Connection, name: str, change: StudyChange, columns: dict[
     """Lock a study, and store the labels of a change together with these columns."""
     study_id = studies.head(connection, name, lock=True).id
     fields = columns.get("spec") or studies.get(connection, name, "spec").spec
-    spec = parse(StudySpec, fields | change.model_dump(include=_LABELS, exclude_none=True))
+    given = change.model_dump(include=_LABELS - {"owner"}, exclude_none=True)
+    spec = parse(StudySpec, fields | given)
     labels = {"spec": spec.model_dump(mode="json"), "description": spec.description}
     studies.save_spec(connection, study_id, columns | labels)
 
 
-def _change_work(cache: StudyCache, name: str, change: StudyChange) -> bool:
+def _change_work(cache: StudyCache, name: str, change: StudyChange, caller: Identity) -> bool:
     """Change what a study runs; False if another server changed its spec meanwhile.
 
     The checks come before the study's lock, but for the trials that are added while they run.
@@ -60,13 +63,14 @@ def _change_work(cache: StudyCache, name: str, change: StudyChange) -> bool:
         with cache.edit(name) as (stored, connection):
             if stored is not seen or stored.spec_revision != spec_revision:
                 return False
+            columns = share(connection, name, change, caller)
             if widens:
                 _check_history(old, new, checked)
             old.reopen()
             if widens:
                 old.final.exhausted = False
             stored.flush(connection)
-            columns: dict[str, Any] = {"spec": spec.model_dump(mode="json")}
+            columns["spec"] = spec.model_dump(mode="json")
             if plan and change.mix_versions:
                 plan = _noting_versions(plan, studies.get(connection, name, "versions").versions)
                 columns["versions"] = None

@@ -16,8 +16,11 @@ from tenfold_service.core import Service
 from tenfold_service.engine import make_study
 from tenfold_service.engine.defaults import pruner_spec
 from tenfold_service.engine.records import Status
-from tenfold_service.storage import studies
+from tenfold_service.storage import sharing, studies
 from tenfold_service.storage.studies import AnyRow
+
+_SHARING = {"tags": "tag", "editors": "share"}
+"""The fields that do not make a study another one, each with the command that changes it."""
 
 
 def create_study(
@@ -50,6 +53,8 @@ def store_study(
     columns = {
         "name": spec.name,
         "owner": owner,
+        "editors": spec.editors,
+        "tags": spec.tags,
         "description": spec.description,
         "direction": "maximize" if spec.maximizes else "minimize",
         "metric": plan and plan.metric,
@@ -72,6 +77,8 @@ def store_study(
                 if spec.data:  # datasets are deleted under the file store's lock, which is held
                     studies.dataset(connection, spec.data.dataset)
                 created = studies.create(connection, columns, status)
+                if spec.tags and created is not None:
+                    sharing.index_tags(connection, created, spec.tags)
                 if plan and created is not None:
                     studies.attach_file(connection, created, plan.folds_file)
             study_id = created
@@ -114,7 +121,7 @@ def _exists(service: Service, name: str, spec: StudySpec) -> bool:
             check_read_alike(name, *(studies.dataset(connection, each)[0] for each in ids))
 
         def meaning(of: StudySpec) -> dict[str, Any]:
-            fields = of.model_dump(mode="json")
+            fields = of.model_dump(mode="json", exclude={*_SHARING})
             fields |= {"direction": "maximize" if of.maximizes else "minimize"}
             fields |= {"pruner": pruner_spec(of).model_dump(mode="json")}
             if of.data:
@@ -125,9 +132,21 @@ def _exists(service: Service, name: str, spec: StudySpec) -> bool:
         sent = meaning(spec)
         now, first = (meaning(StudySpec.model_validate(s)) for s in (row.spec, row.first_spec))
     if canonical(sent) in (canonical(now), canonical(first)):
+        _require_same_sharing(name, spec, row)
         return True
     shown = "; ".join(list(_differences("", now, sent))[:10])
     raise Conflict(f"A study named {name} exists with another spec: {shown}. Use another name.")
+
+
+def _require_same_sharing(name: str, spec: StudySpec, row: AnyRow) -> None:
+    """Raise Conflict for tags or editors that the study has neither now nor at first."""
+    for key, command in _SHARING.items():
+        sent, now = {*getattr(spec, key)}, row.spec.get(key, [])
+        if sent and sent not in ({*now}, {*row.first_spec.get(key, [])}):
+            raise Conflict(
+                f"A study named {name} exists with other {key}: {canonical(now)[:200]}. Leave "
+                f"them out, or change them with `tenfold {command}` or a PATCH."
+            )
 
 
 def _data_meaning(data: DataSpec, dataset: Dataset) -> dict[str, Any]:

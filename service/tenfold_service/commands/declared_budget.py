@@ -5,6 +5,7 @@ The study remembers what the last `tenfold run` declared, and takes on only what
 
 from typing import Any
 
+from tenfold.admin import Identity
 from tenfold.spec import Budget, DeclaredBudget
 from tenfold.studies import StudyChange
 from tenfold_service.commands.changing import change_study
@@ -32,10 +33,10 @@ def _changes(service: Service, name: str, declared: DeclaredBudget) -> dict[str,
     return {key: value for key, value in changed.items() if value != current.get(key)}
 
 
-def declare_budget(service: Service, name: str, declared: DeclaredBudget) -> None:
+def declare_budget(service: Service, name: str, declared: DeclaredBudget, caller: Identity) -> None:
     """Apply what is new in a declaration, and remember it."""
     if changes := _changes(service, name, declared):
-        change_study(service, name, StudyChange(budget=Budget(**changes)))
+        change_study(service, name, StudyChange(budget=Budget(**changes)), caller)
     with service.database.write() as connection:
         study_id = studies.get(connection, name, "id").id
         studies.save(connection, study_id, {"declared_budget": declared.model_dump(mode="json")})

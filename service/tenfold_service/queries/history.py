@@ -23,7 +23,7 @@ from tenfold_service.engine.records import Trial
 from tenfold_service.queries.pages import PageQuery, page_of
 from tenfold_service.queries.text_search import has_words
 from tenfold_service.queries.views import study_summary, trial_detail, trial_info
-from tenfold_service.storage import jobs, schema, studies, trials
+from tenfold_service.storage import jobs, schema, sharing, studies, trials
 from tenfold_service.storage.database import Database
 from tenfold_service.storage.paging import fetch_page
 from tenfold_service.storage.requirements import worker_notice
@@ -37,6 +37,8 @@ class StudyQuery(PageQuery):
     state: list[StudyState] = []
     kind: StudyKind | None = None
     owner: Label | None = None
+    tag: Annotated[list[Label], Field(max_length=limits.TAGS)] = []
+    """Only studies that have all of these tags."""
     search: Label | None = None
     """Words to find in the name or description, whatever their letter case and accents."""
     order_by: Literal[
@@ -114,6 +116,7 @@ def list_studies(database: Database, query: StudyQuery) -> StudyPage:
         rows = rows.where(table.c.state.in_(query.state))
     if query.kind:
         rows = rows.where(table.c.dataset_id.is_(None) == (query.kind == "ask_tell"))
+    rows = rows.where(*sharing.has_tags(query.tag))
     if query.owner:
         rows = rows.where(table.c.owner == query.owner)
     if query.search:

@@ -27,7 +27,7 @@ def study_summary(row: AnyRow) -> StudySummary:
 
 def trial_info(trial: Trial) -> TrialInfo:
     """A trial without its curve."""
-    return TrialInfo.model_validate(_trial_fields(trial))
+    return TrialInfo.model_validate(trial_fields(trial))
 
 
 def trial_detail(
@@ -44,10 +44,11 @@ def trial_detail(
         "metric_curves": by_metric,
         "logs": [log._asdict() for log in logs],
     }
-    return TrialDetail.model_validate(_trial_fields(trial) | details)
+    return TrialDetail.model_validate(trial_fields(trial) | details)
 
 
-def _trial_fields(trial: Trial) -> dict[str, Any]:
+def trial_fields(trial: Trial) -> dict[str, Any]:
+    """The fields of TrialInfo."""
     times = {
         name: as_datetime(timestamp)
         for name in ("created_at", "started_at", "finished_at")

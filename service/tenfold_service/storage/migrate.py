@@ -6,6 +6,7 @@ from sqlalchemy import Connection, exc, inspect, text
 
 from tenfold.errors import Conflict, InvalidInput
 from tenfold_migrations import REVISIONS, VERSION_TABLE
+from tenfold_service.storage import sql_views
 from tenfold_service.storage.database import Database
 from tenfold_service.storage.disk import locked
 
@@ -28,7 +29,8 @@ def migrate(database: Database) -> None:
             )
         if current is None and not database.is_sqlite:
             _require_utf8(connection)
-        upgrade(connection)
+        with sql_views.detached(connection):
+            upgrade(connection)
 
 
 def _require_utf8(connection: Connection) -> None:

@@ -19,6 +19,8 @@ from sqlalchemy import (
     Table,
     Text,
     TypeDecorator,
+    false,
+    text,
 )
 
 _encode = json.JSONEncoder(separators=(",", ":"), allow_nan=False).encode
@@ -60,6 +62,11 @@ metadata = MetaData(
 _Serial = BigInteger().with_variant(Integer, "sqlite")
 
 
+def _index_if(condition: str, *columns: str) -> Index:
+    where = text(condition)
+    return Index(None, *columns, sqlite_where=where, postgresql_where=where)
+
+
 def _study_id(*, primary_key: bool = True) -> Column[int]:
     parent = ForeignKey("studies.id", ondelete="CASCADE")
     return Column("study_id", BigInteger, parent, primary_key=primary_key, nullable=False)
@@ -71,7 +78,13 @@ def _of_a_trial() -> ForeignKeyConstraint:
 
 
 # One row: a random id that tells this database from others that share its TENFOLD_HOME.
-identity = Table("identity", metadata, Column("id", Text, primary_key=True))
+identity = Table(
+    "identity",
+    metadata,
+    Column("id", Text, primary_key=True),
+    # Whether a server has had a webhook. Events are stored only then.
+    Column("has_webhook", Boolean, nullable=False, server_default=false()),
+)
 
 # The files that this database has ever stored. A row is written before its file.
 files = Table("files", metadata, Column("digest", Text, primary_key=True))
@@ -93,7 +106,9 @@ studies = Table(
     metadata,
     Column("id", _Serial, primary_key=True),
     Column("name", UserText, nullable=False, unique=True),
-    Column("owner", UserText, nullable=False),
+    Column("owner", UserText, nullable=False, index=True),
+    Column("editors", JsonText, nullable=False, server_default="[]"),
+    Column("tags", JsonText, nullable=False, server_default="[]"),
     Column("description", UserText, nullable=False),
     Column("direction", Text, nullable=False),
     Column("metric", UserText),
@@ -162,6 +177,27 @@ trials = Table(
     CheckConstraint("(state = 'complete') = (value IS NOT NULL)", "value"),
     Index(None, "study_id", "revision", "search", "number"),
     Index(None, "study_id", "search", "value", "number"),
+    # For trial_scans. A trial is in the last three only once it has ended.
+    Index(None, "state", "search", "created_at", "study_id", "number"),
+    Index(None, "study_id", "search", "created_at", "number"),
+    _index_if("value IS NOT NULL", "state", "search", "value", "study_id", "number"),
+    _index_if("finished_at IS NOT NULL", "state", "search", "finished_at", "study_id", "number"),
+    _index_if("finished_at IS NOT NULL", "study_id", "search", "finished_at", "number"),
+)
+
+# A copy of ended trials' metrics, to sort by. See trial_scans.index_metrics.
+trial_metrics = Table(
+    "trial_metrics",
+    metadata,
+    _study_id(),
+    Column("search", Integer, primary_key=True),
+    Column("number", Integer, primary_key=True),
+    Column("name", UserText, primary_key=True),
+    Column("state", Text, nullable=False),
+    Column("value", Double, nullable=False),
+    Column("revision", BigInteger, nullable=False),
+    Index(None, "name", "state", "search", "value", "study_id", "number"),
+    Index(None, "study_id", "name", "search", "value", "number"),
 )
 
 WHOLE_TRIAL = -1
@@ -244,6 +280,48 @@ study_files = Table(
     Column("digest", Text, primary_key=True, index=True),
 )
 
+# A copy of `studies.tags`, to filter by.
+study_tags = Table(
+    "study_tags",
+    metadata,
+    _study_id(),
+    Column("tag", UserText, primary_key=True),
+    Index(None, "tag", "study_id"),
+)
+
+# Each row stands for a study's revisions after `since`, up to `until`. See change_feed.
+change_marks = Table(
+    "change_marks",
+    metadata,
+    Column("position", BigInteger, primary_key=True, autoincrement=False),
+    _study_id(primary_key=False),
+    Column("since", BigInteger, nullable=False),
+    Column("until", BigInteger, nullable=False),
+    Column("is_latest", Boolean, nullable=False),
+    Index(None, "study_id", "is_latest", "until"),
+)
+
+# Events that the webhook has not yet accepted. They outlive their study.
+events = Table(
+    "events",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("body", JsonText, nullable=False),
+    Column("attempts", Integer, nullable=False),
+    Column("created_at", Double, nullable=False),
+    Column("due_at", Double, nullable=False, index=True),
+)
+
+# Since when each running study's work has been the same. See events.record_stalls.
+stall_watch = Table(
+    "stall_watch",
+    metadata,
+    _study_id(),
+    Column("work", BigInteger, nullable=False),
+    Column("since", Double, nullable=False),
+    Column("is_reported", Boolean, nullable=False),
+)
+
 workers = Table(
     "workers",
     metadata,
@@ -271,6 +349,9 @@ tokens = Table(
     Column("role", Text, nullable=False),
     Column("digest", Text, nullable=False, unique=True),
     Column("created_at", Double, nullable=False),
+    Column("expires_at", Double),
+    # The one study that it is limited to. The token is deleted with it.
+    Column("study_id", BigInteger, ForeignKey("studies.id", ondelete="CASCADE")),
     CheckConstraint("role IN ('viewer', 'member', 'worker', 'admin')", "role"),
 )
 

@@ -12,7 +12,7 @@ from tenfold.jobs import Evidence, KeptPredictions, Purpose, UnitKey
 from tenfold.plan import Plan
 from tenfold_service.engine import AnyStudy, AskTellStudy, CrossValidatedStudy
 from tenfold_service.engine.records import Changes, Status
-from tenfold_service.storage import jobs, studies, trials, units
+from tenfold_service.storage import events, jobs, studies, trial_scans, trials, units
 from tenfold_service.storage.job_queue import JobQueue
 from tenfold_service.storage.requirements import count_able
 from tenfold_service.storage.studies import StudyHead
@@ -154,6 +154,11 @@ class StoredStudy:
         trials.store(connection, self.id, self.revision, all_changes)
         if columns:
             studies.save(connection, self.id, columns)
+        stored = (t for c in all_changes for t in (c.added | c.changed).values())
+        metric = self.engine.plan.metric if isinstance(self.engine, CrossValidatedStudy) else None
+        trial_scans.index_metrics(connection, self.id, stored, metric)
+        if "state" in columns and status.finished_at is not None:
+            events.record(connection, "ended", self.id, status.finished_at)
         self._stored, self.columns = copy(status), {}
         for search in changed:
             search.changes = Changes()

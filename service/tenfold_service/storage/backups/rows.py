@@ -9,8 +9,9 @@ from sqlalchemy import Connection, RowMapping, Table, exc, select
 
 from tenfold.errors import TenfoldError
 
-TRANSIENT = frozenset({"agents", "sessions", "workers"})
-"""Tables that a backup leaves empty: browsers sign in again, and workers say that they live."""
+TRANSIENT = frozenset({"agents", "sessions", "workers", "change_marks", "stall_watch"})
+"""Tables that a backup leaves empty: browsers sign in again, workers say that they live, the feed
+of changes starts over, and the time until a stall is counted afresh."""
 
 _BATCH = 500
 
