@@ -40,6 +40,15 @@ def test_ask_tell_with_curl_alone(client, monkeypatch):
     assert "unknown or revoked" in refused.stderr
 
 
+def test_folds_nesting_and_confirming_with_curl_alone(client):
+    result = json.loads(subprocess.check_output(["sh", ROOT / "examples" / "folds.sh"]))
+    assert result["best"]["params"]["column"] in (8, 21, 28)
+    assert (result["estimate"]["method"], len(result["estimate"]["fold_scores"])) == ("nested", 3)
+    assert 0.87 < result["estimate"]["value"] < 0.94
+    runs = client.get_study("curl-folds").trial(result["best"]["trial"]).runs
+    assert [(run.fold, run.state) for run in runs] == [(fold, "complete") for fold in range(6)]
+
+
 def test_a_training_loop_with_hyperband(client, monkeypatch, capsys):
     monkeypatch.setattr(sys, "argv", ["hyperband.py", "14"])
     runpy.run_path(str(ROOT / "examples" / "hyperband.py"))
