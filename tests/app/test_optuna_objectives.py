@@ -2,6 +2,7 @@
 
 import os
 import pickle
+import re
 import subprocess
 import sys
 
@@ -17,6 +18,7 @@ from optuna_integration.xgboost import XGBoostPruningCallback
 from tenfold import Client
 from tenfold.errors import InvalidInput
 from tenfold.splits import RunPosition
+from tests.support.cluster import ROOT
 
 X = np.random.default_rng(0).normal(size=(300, 4))
 Y = (X[:, 0] + X[:, 1] * X[:, 2] > 0).astype(int)
@@ -85,6 +87,24 @@ def test_a_returned_tuple_gives_several_objectives(client):
     assert sorted(tuple(each.values.values()) for each in study.front()) == [(0, 2), (1, 1), (2, 0)]
 
 
+def test_a_trial_that_breaks_a_set_constraint_is_not_the_best(client):
+    def objective(trial):
+        trial.set_constraint("size", 2 - trial.suggest_int("k", 0, 3))
+        return trial.params["k"]
+
+    study = client.create_study(constraints={"constraint.size": {"max": 0}})
+    assert study.optimize(objective, trials=4).params == {"k": 2}
+    with pytest.raises(InvalidInput, match="Create it with constraints="):
+        objective(client.create_study().ask())
+
+
+def test_the_manuals_objective(client, monkeypatch):
+    monkeypatch.setattr(Client, "local", lambda: client)
+    page, names = (ROOT / "docs/from-optuna.md").read_text(), {}
+    exec(re.findall(r"```python\n(.*?)```", page, re.DOTALL)[0], names)
+    assert names["study"].best_value < 1e-4
+
+
 def test_a_copy_of_a_local_client_reaches_the_same_server(client):
     with pickle.loads(pickle.dumps(client)) as copy:
         name = copy.create_study().name
@@ -98,17 +118,19 @@ def test_a_local_client_starts_workers_for_a_table(client):
     assert study.info(wait=120).best_value > 0.95
 
 
-def test_a_script_needs_no_server_no_close_and_no_optuna(tmp_path):
+def test_a_script_needs_no_server_no_close_and_no_optuna(tmp_path, monkeypatch):
     script = """
 import os, sys, tenfold
 study = tenfold.Client.local().create_study(name="kept", direction="minimize", sampler="tpe")
 study.optimize(lambda trial: trial.suggest_float("x", 0, 1), trials=3)
-print(len(study.trials()), "optuna" in sys.modules, os.environ.get("OMP_NUM_THREADS"))
+print("optuna" in sys.modules, os.environ.get("OMP_NUM_THREADS"))
 """
     environment = {"TENFOLD_HOME": str(tmp_path), "PYTHONPATH": os.pathsep.join(sys.path)}
-    for count in (3, 6):
-        done = subprocess.run([sys.executable, "-c", script], env=environment, capture_output=True)
-        assert (done.stdout.decode(), done.stderr) == (f"{count} False None\n", b"")
+    done = subprocess.run([sys.executable, "-c", script], env=environment, capture_output=True)
+    assert (done.stdout.decode(), done.stderr) == ("False None\n", b"")
+    monkeypatch.setenv("TENFOLD_HOME", str(tmp_path))
+    with Client.local() as later:
+        assert len(later.get_study("kept").trials(state="complete")) == 3
 
 
 def test_columns_of_any_library_give_the_same_split():

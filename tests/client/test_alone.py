@@ -30,6 +30,7 @@ for feature in (
     study.trials_dataframe,
     lambda: client.upload_dataset(object()),
     lambda: tenfold.SearchCV,
+    tenfold.Client.local,
 ):
     try:
         feature()
@@ -47,11 +48,12 @@ def test_every_module_imports_without_a_warning():
 
 def test_a_study_runs_without_other_packages_and_the_rest_says_what_to_install(api):
     command = [sys.executable, "-W", "error::UserWarning", "-c", WITHOUT, api.url, TOKEN]
-    best, frame, upload, search = subprocess.check_output(command, text=True).splitlines()
+    best, frame, upload, search, local = subprocess.check_output(command, text=True).splitlines()
     assert best == "3.0"
     assert frame.endswith("Run `pip install pandas`.")
     assert upload.endswith("Run `pip install pandas pyarrow`.")
     assert search.startswith("tenfold.SearchCV needs the full Tenfold package")
+    assert local.startswith("Client.local() needs the full Tenfold package")
 
 
 def test_a_spec_is_written_with_the_keys_that_it_is_read_with():

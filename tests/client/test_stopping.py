@@ -4,9 +4,11 @@ import os
 import signal
 import subprocess
 import sys
+import time
 
 import pytest
 
+from tenfold import Client
 from tenfold.errors import InvalidInput
 from tests.support.api import TOKEN
 
@@ -56,8 +58,8 @@ def test_a_finished_study_says_so_and_how_to_go_on(new_study, caplog):
     best = study.optimize(lambda trial: trial.number)
     assert not caplog.text
     assert study.optimize(lambda trial: -1, trials=5) == best
-    assert "No trial was run" in caplog.text
-    assert 'study.change(budget={"trials": 7})' in caplog.text
+    assert "The budget of 2 trials is spent" in caplog.text
+    assert 'study.change(budget={"trials": 4})' in caplog.text
 
 
 def test_callbacks_see_each_ended_trial_and_may_stop_the_loop(new_study):
@@ -75,3 +77,48 @@ def test_callbacks_see_each_ended_trial_and_may_stop_the_loop(new_study):
     assert (study.best_trial.number, study.best_params) == (2, study.trial(2).params)
     with pytest.raises(InvalidInput, match="callbacks"):
         study.optimize(lambda trial: 1, callbacks=stop_at_zero)
+
+
+def test_an_idle_client_leaves_while_the_last_trial_runs_elsewhere(new_study, caplog):
+    study = new_study(budget={"trials": 2})
+    elsewhere = study.ask()
+    assert study.optimize(lambda trial: 1).trial == 1
+    assert study.optimize(lambda trial: 0).value == 1
+    assert "running elsewhere" in caplog.text
+    assert elsewhere.tell(2).state == "complete"
+
+
+def test_an_objective_that_hangs_past_its_time_limit_is_stopped(api, new_study):
+    name = new_study(budget={"trials": 2, "run_seconds": 1}).name
+    with Client(api.url, TOKEN, lease_seconds=2) as client:
+        study = client.get_study(name)
+        study.optimize(lambda trial: trial.number or time.sleep(60) or 0)
+        assert [trial.state for trial in study.trials()] == ["failed", "complete"]
+        assert "run_seconds" in study.trial(0).reason
+
+
+def test_a_superseded_attempt_stops_at_its_next_report(api, new_study):
+    study, later = new_study(), []
+
+    def objective(trial):
+        trial.suggest_float("x", 0, 1)
+        trial.report(1, step=3)
+        api.post(f"/studies/{study.name}/report", json={"results": [{"trial": 0, "release": True}]})
+        later.append(study.ask())
+        trial.report(1, step=4)
+        pytest.fail("it trained on")
+
+    study.optimize(objective, trials=1)
+    assert (later[0].attempt, later[0].step, study.trial(0).state) == (2, 3, "running")
+
+
+def test_every_attempt_of_a_run_has_the_same_folder_and_rows(new_study, tmp_path, monkeypatch):
+    monkeypatch.setenv("TENFOLD_CHECKPOINTS", str(tmp_path))
+    study = new_study(folds=2, pruner="none")
+    first, other = study.ask_batch(2)
+    (first.directory / "weights").write_text("kept")
+    first.release()
+    again = study.ask()
+    assert (again.fold, (again.directory / "weights").read_text()) == (first.fold, "kept")
+    assert not any(other.directory.iterdir())
+    assert again.split(10).test == other.split(10).train

@@ -71,11 +71,6 @@ class OptimizeLoop:
                     callback(self._study, trial)
                 if self._streak >= self._allowed:
                     self._give_up()
-        if not self._ran and trials != 0 and info.state in _WAYS_ON:
-            way_on = _WAYS_ON[info.state].format(more=info.counts.total + (trials or 20))
-            message = "No trial was run, since %s has ended (%s). %s %s"
-            where = {"study": info.name}
-            log.warning(message, info.name, info.state, info.reason, way_on, extra=where)
         if self._streak and self._streak == self._ran and not self._study.info().counts.complete:
             self._give_up()
 
@@ -84,9 +79,12 @@ class OptimizeLoop:
         if (left := deadline - time.monotonic()) <= 0 or self._study._stops != self._stops:
             return None
         try:
-            return self._study.ask(timeout=left)
+            trial = self._study.ask(timeout=left)
         except TimeoutError:
             return None
+        if trial is None and not self._ran:
+            _explain_idleness(self._study.info())
+        return trial
 
     def _run_trial(self, trial: Trial) -> None:
         error, where = None, {"study": trial.study, "trial": trial.number}
@@ -157,6 +155,13 @@ class OptimizeLoop:
             f"The objective failed {count}, the last time with: {reason.rstrip('.')}. "
             "Fix it, or raise `failures_in_a_row` if so many are to be expected."
         ) from error
+
+
+def _explain_idleness(info: StudyInfo) -> None:
+    why = "All that is left is running elsewhere. A dead client's trial comes back with its lease."
+    if way_on := _WAYS_ON.get(info.state):
+        why = f"It has ended: {info.reason} {way_on.format(more=2 * info.counts.total)}"
+    log.warning("No trial of %s was run. %s", info.name, why, extra={"study": info.name})
 
 
 def _has_runs(spec: StudySpec) -> bool:

@@ -3,14 +3,16 @@
 import traceback
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, SupportsFloat, SupportsIndex
 
 from tenfold import limits
+from tenfold.client.checkpoints import run_folder
 from tenfold.client.optuna_names import EnumString, StudyName
 from tenfold.client.suggesting import SuggestCalls
 from tenfold.client.transport import Transport
 from tenfold.client.values import Value, as_json, as_number
-from tenfold.errors import TenfoldError
+from tenfold.errors import InvalidInput, TenfoldError
 from tenfold.space import Parameter
 from tenfold.splits import Column, RunPosition, Split
 from tenfold.trials import Suggestion, TrialState, Verdict, Verdicts
@@ -124,6 +126,11 @@ class Trial(SuggestCalls):
     def value(self) -> float | None:
         """The final value, once it has been told, unless there are several objectives."""
         return self.values[0] if self.values and len(self.values) == 1 else None
+
+    @property
+    def directory(self) -> Path:
+        """A folder for this run's checkpoints, the same in every attempt. It is made if need be."""
+        return run_folder(self._study.name, self._given)
 
     @property
     def position(self) -> RunPosition:
@@ -257,6 +264,15 @@ class Trial(SuggestCalls):
         if len(text := canonical(stored)) > _USER_ATTR_BYTES:
             stored = f"{text[:200]}... ({len(text):,} characters)"
         self.annotate(attributes={key: stored})
+
+    def set_constraint(self, key: str, value: SupportsFloat) -> None:
+        """Store the metric `constraint.KEY`, which the study's `constraints` must limit."""
+        if (name := f"constraint.{key}") not in self._study._spec.constraints:
+            raise InvalidInput(
+                f'{self.study} has no such constraint. Create it with constraints={{"{name}": '
+                '{"max": 0}}.'
+            )
+        self.annotate(metrics={name: value})
 
     def release(self) -> None:
         """Give the trial back unfinished, for the next client that asks.
