@@ -77,7 +77,7 @@ def finished(training: Training, seed: int, runs: int, **spec: Any) -> AskTellSt
 
 
 def goals_on(suite: Path, which: str, seeds: int) -> Iterator[Goal]:
-    """The true regret of the winner, beside each recorded peer's. It prints the estimates' table."""
+    """The true regret of the winner, beside each peer's. It prints the estimates' table."""
     chosen, ours, errors = problems.load(suite, which), {}, defaultdict(list)
     for problem in chosen:
         truths = [_measure(Training(problem, seed), seed, errors) for seed in range(seeds)]

@@ -22,8 +22,8 @@ def _environment(api, monkeypatch, tmp_path):
     monkeypatch.chdir(tmp_path)
 
 
-def blocks(language):
-    text = (ROOT / "docs" / "ask-tell.md").read_text()
+def blocks(language, page="ask-tell.md"):
+    text = (ROOT / "docs" / page).read_text()
     return "\n".join(re.findall(rf"^```{language}\n(.*?)^```", text, re.DOTALL | re.MULTILINE))
 
 
@@ -63,6 +63,11 @@ def test_the_manuals_python(client):
     exec(blocks("python"), {"train_one_epoch": lambda params, epoch: params["lr"] + 1 / epoch})
     assert client.get_study("resnet").info().counts.pruned
     assert Path("trials.parquet").exists()
+
+
+def test_the_manuals_folds(client, capsys):
+    exec(blocks("python", "folds.md"), {})
+    assert "method='confirmed'" in capsys.readouterr().out
 
 
 def test_the_manuals_curl(client):

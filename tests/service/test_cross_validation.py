@@ -181,6 +181,17 @@ def test_a_candidate_that_raises_fails_alone_and_never_wins(cluster):
     assert len(trials[1]["fold_scores"]) == 5
 
 
+def test_failed_candidates_can_be_retried_and_then_win(cluster, tmp_path):
+    table = regression_table().assign(y=lambda table: table["y"] + 1000)
+    needy = step("g", "tests.support.studies.NeedsFile", file=str(tmp_path / "mount"))
+    name = start(cluster, table, {"g": family(needy, g__value=choices(0, 1000))})
+    assert cluster.result(name)["best"]["trial"] == 0
+    (tmp_path / "mount").touch()
+    cluster.ok("POST", f"/studies/{name}/resume", {"retry_failed": True})
+    assert cluster.result(name)["best"]["trial"] == 1
+    assert [trial["state"] for trial in cluster.trials(name)] == ["complete", "complete"]
+
+
 def test_nan_never_wins_and_if_all_fail_the_study_shows_why(cluster):
     def guesses(*values):
         return {"g": family(step("g", "tests.support.studies.Guess"), g__value=choices(*values))}

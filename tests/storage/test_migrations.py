@@ -2,19 +2,21 @@
 
 import subprocess
 import sys
+import time
 
 import pytest
 from alembic.autogenerate import compare_metadata
 from alembic.config import Config
 from alembic.migration import MigrationContext
 from alembic.script import ScriptDirectory
-from sqlalchemy import CheckConstraint, inspect
+from sqlalchemy import CheckConstraint, MetaData, Table, inspect
 
 from tenfold.errors import Conflict, InvalidInput
 from tenfold_migrations import REVISIONS, VERSION_TABLE
 from tenfold_service.storage.database import Database
-from tenfold_service.storage.migrate import migrate
+from tenfold_service.storage.migrate import migrate, upgrade
 from tenfold_service.storage.schema import metadata
+from tests.support.api import served
 
 START_TOGETHER = """
 import sys
@@ -90,3 +92,31 @@ def test_a_file_that_is_no_database_is_refused(tmp_path):
     with pytest.raises(InvalidInput, match="not a database"):
         migrate(database)
     database.close()
+
+
+def test_a_trial_that_was_running_keeps_its_lease_and_its_curve(database, database_url):
+    spec = '{"name": "s", "space": {"x": {"type": "float", "low": 0, "high": 1}}}'
+    study = {"id": 1, "name": "s", "owner": "admin", "description": "", "direction": "minimize"}
+    study |= {"first_spec": spec, "spec": spec, "state": "running", "sampler": "gp"}
+    study |= {"counts": "{}", "refits": "[]", "exhausted": False, "running_since": time.time()}
+    study |= dict.fromkeys(("created_at", "edition", "fits", "elapsed", "wake_at"), 0)
+    trial = {"study_id": 1, "search": 0, "state": "running", "params": '{"x": 0.5}', "attempt": 1}
+    trial |= {"abandoned": False, "protected": False, "created_at": 0, "step": 3}
+    trial |= {"lease_seconds": 1, "metrics": '{"ms": 7}'}
+    step = {"study_id": 1, "search": 0, "number": 0, "attempt": 1, "step": 3, "value": 0.5}
+    with database.write() as connection:
+        upgrade(connection, "0001")
+        for name, row in [
+            ("studies", study),
+            ("trials", trial | {"number": 0, "lease_ends": time.time() + 3600}),
+            ("trials", trial | {"number": 1, "lease_ends": 1}),
+            ("steps", step),
+        ]:
+            stored = Table(name, MetaData(), autoload_with=connection)
+            connection.execute(stored.insert(), row | {"revision": 1})
+    with served(database_url) as api:
+        (again,) = api.suggest("s")["trials"]
+        assert (again["number"], again["attempt"], again["step"]) == (1, 2, 3)
+        assert api.report("s", {"trial": 0, "step": 4, "value": 0.25}) == ["running"]
+        kept = api.ok("GET", "/studies/s/trials/0")
+    assert ([point["step"] for point in kept["curve"]], kept["metrics"]) == ([3, 4], {"ms": 7})

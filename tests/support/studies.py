@@ -88,3 +88,16 @@ class Guess(RegressorMixin, BaseEstimator):
 
     def predict(self, X):
         return np.full(len(X), float(self.value))
+
+
+class NeedsFile(Guess):
+    """Fails while `file` is missing, unless its `value` is 0."""
+
+    def __init__(self, value=0.0, file=""):
+        super().__init__(value)
+        self.file = file
+
+    def fit(self, X, y):
+        if self.value:
+            Path(self.file).read_bytes()
+        return super().fit(X, y)
