@@ -5,8 +5,8 @@ from datetime import UTC, datetime, timedelta
 
 from playwright.sync_api import expect
 
-from tests.dashboard.test_pages import SPACE, add
-from tests.support.api import TOKEN
+from tests.dashboard.test_pages import SPACE, add, new_token
+from tests.support.api import TOKEN, Api
 
 
 def test_the_budget_is_shown_and_can_only_rise(api, tab):
@@ -40,6 +40,44 @@ def test_the_budget_is_shown_and_can_only_rise(api, tab):
     page.mouse.up(click_count=2)
     page.reload()
     assert not [url for url in tab.requests if "/resume" in url]
+
+
+def test_a_study_is_tagged_shared_and_given_away(api, tab):
+    token = new_token(api, "ann", "member")
+    new_token(api, "ben", "member")
+    with Api(api.url, token) as ann:
+        name = ann.create(description="two\nlines")
+    api.suggest(name)
+    api.report(name, {"trial": 0, "error": "no such mount"})
+    page = tab.sign_in(token, f"/studies/{name}")
+    dialog, buttons = page.get_by_role("dialog"), page.locator(".title button")
+    page.get_by_role("button", name="Edit and share").click()
+    api.ok("PATCH", f"/studies/{name}", {"description": "changed elsewhere"})
+    dialog.get_by_label("Tags").fill(" vision, <b>q3</b>,")
+    dialog.get_by_label("Editors").fill("ann")
+    dialog.get_by_label("Owner").fill("ben")
+    page.keyboard.press("Enter")
+    expect(buttons).to_have_text(["Edit", "Retry failed trials", "Pause", "Cancel"])
+    study = api.study(name)
+    assert (study["owner"], study["editors"]) == ("ben", ["ann"])
+    assert (study["tags"], study["description"]) == (["vision", "<b>q3</b>"], "changed elsewhere")
+    page.get_by_role("button", name="Retry failed trials").click()
+    page.get_by_role("button", name="Retry them").click()
+    expect(tab.column("Trials", 1)).to_have_text(["Queued"])
+
+    api.create(tags=["vision"])
+    page.get_by_role("link", name="<b>q3</b>").click()
+    expect(tab.column("Studies", 1).locator("a.strong")).to_have_text([name])
+    page.get_by_role("combobox", name="Tag").select_option("vision")
+    expect(tab.column("Studies", 1)).to_have_count(2)
+
+
+def test_a_token_for_one_study_has_that_study_as_its_home(api, tab):
+    name = api.create(tags=["vision"])
+    token = api.ok("POST", "/tokens", {"name": "node", "role": "member", "study": name})["token"]
+    page = tab.sign_in(token)
+    expect(page.locator(".title button")).to_have_text(["Edit", "Pause", "Cancel"])
+    expect(page.locator(".top nav a, a.tag")).to_have_text(["API"])
 
 
 def test_try_it_out_acts_as_the_signed_in_user(api, tab):

@@ -165,6 +165,18 @@ ELSEWHERE = [
 ]
 
 
+def test_a_stale_tab_can_sign_out_and_another_site_cannot(api, visitor):
+    visitor.sign_in()
+    stale = {"csrf": visitor.proof()}
+    visitor.sign_in()
+    secret = visitor.cookies[COOKIE]
+    for headers in ELSEWHERE:
+        assert visitor.post("/sign-out", data=stale, headers=headers).status_code == 403
+    assert name_behind(api.url, secret) == "admin"
+    assert visitor.post("/sign-out", data=stale, headers={"Origin": api.url}).status_code == 303
+    assert name_behind(api.url, secret) is None
+
+
 def test_a_write_by_cookie_needs_our_origin_and_this_sessions_proof(api, visitor):
     visitor.sign_in()
     earlier = visitor.proof()

@@ -6,12 +6,14 @@ from typing import Any
 from urllib.parse import quote, urlencode
 
 from fastapi import APIRouter, Request, Response
+from fastapi.concurrency import run_in_threadpool
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import HTMLResponse, RedirectResponse
 
-from tenfold.errors import TenfoldError, Unauthorized
+from tenfold.errors import Forbidden, TenfoldError, Unauthorized
+from tenfold_service import sessions
 from tenfold_service.api import cookies
-from tenfold_service.api.routing import GuardedRoute
+from tenfold_service.api.routing import GuardedRoute, service_of
 from tenfold_service.dashboard.assets import STYLES, templates
 
 # Plotly styles its drawings inline. With every other source shut, a style can send nothing away.
@@ -53,6 +55,15 @@ def is_browsing(request: Request) -> bool:
     return "text/html" in request.headers.get("accept", "")
 
 
+def _refusal(request: Request, error: Forbidden) -> Response:
+    """Why a page is closed to its caller. A token for one study has that study as its home."""
+    session = request.cookies.get(cookies.SESSION)
+    caller = request.state.caller = session and sessions.identify(service_of(request), session)
+    if caller and caller.study and request.scope["path"] == "/":
+        return redirect(f"/studies/{caller.study}")
+    return error_page(request, error.status, str(error))
+
+
 class _PageRoute(GuardedRoute):
     """Sends people who are not signed in to do so, and shows other errors as pages."""
 
@@ -68,6 +79,8 @@ class _PageRoute(GuardedRoute):
                 query = request.scope["query_string"].decode("latin-1")
                 here = quote(request.scope["path"]) + (f"?{query}" if query else "")
                 return redirect("/sign-in" + ("" if here == "/" else "?" + urlencode({"to": here})))
+            except Forbidden as error:
+                return await run_in_threadpool(_refusal, request, error)
             except TenfoldError as error:
                 if error.status == 503 and not hasattr(request.state, "caller"):
                     return error_page(request, 503, "The database cannot be reached just now.")

@@ -60,7 +60,12 @@ async def sign_out(request: Request) -> Response:
     """End the session on the server too, so that a copy of its cookie is worthless."""
     response = redirect("/sign-in")
     if secret := request.cookies.get(cookies.SESSION):
-        cookies.refuse_forgery(request, secret, (await _read_form(request)).get("csrf"))
+        # A tab from before the latest sign-in has another session's proof. To end a session, the
+        # browser's word on where the request comes from is enough.
+        if "origin" in request.headers:
+            cookies.require_same_origin(request)
+        else:
+            cookies.refuse_forgery(request, secret, (await _read_form(request)).get("csrf"))
         await run_in_threadpool(sessions.sign_out, service_of(request), secret)
         cookies.set_cookie(request, response, cookies.SESSION, "", 0)
     return response

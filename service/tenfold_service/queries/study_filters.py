@@ -11,10 +11,14 @@ class FilterChoices(Reply):
     """The values that occur in any study, for the menus above the list."""
 
     owners: list[str]
+    tags: list[str]
 
 
 def filter_choices(database: Database) -> FilterChoices:
-    """Every owner of a study."""
+    """Every owner and every tag of a study."""
     with database.read() as connection:
-        owners = connection.scalars(select(schema.studies.c.owner).distinct())
-        return FilterChoices(owners=list(owners))
+        owners, tags = (
+            list(connection.scalars(select(column).distinct()))
+            for column in (schema.studies.c.owner, schema.study_tags.c.tag)
+        )
+    return FilterChoices(owners=owners, tags=tags)

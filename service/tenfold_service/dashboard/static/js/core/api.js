@@ -68,6 +68,14 @@ async function request(path, options) {
 /** Whether the role may start studies and download models. */
 export const isMember = ["member", "admin"].includes(pageData.me?.role);
 
+/** Whether the reader may delete or share a study. A token for one study never may. */
+export function owns(study) {
+  const { me } = pageData;
+  return isMember && !me.study && (me.role === "admin" || me.name === study.owner);
+}
+
+/** Whether the reader may run and change a study. */
 export function mayChange(study) {
-  return isMember && (pageData.me.role === "admin" || pageData.me.name === study.owner);
+  const { me } = pageData;
+  return owns(study) || (isMember && (me.study === study.name || study.editors.includes(me.name)));
 }

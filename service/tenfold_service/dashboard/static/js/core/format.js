@@ -101,5 +101,12 @@ export function reached({ step, fold_scores: scores }) {
   return step && scores.length === step ? `after ${plural(step, "fold")}` : `at step ${step}`;
 }
 
+/** The items of a list that is typed with commas between them. */
+export const commaList = (text) =>
+  text
+    .split(",")
+    .map((item) => item.trim())
+    .filter(Boolean);
+
 /** What a study's values are called. */
 export const valueName = (study) => study.metric ?? "value";

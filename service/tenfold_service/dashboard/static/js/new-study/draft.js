@@ -1,5 +1,7 @@
 // What has been entered for a new study, and the spec that comes of it.
 
+import { commaList } from "../core/format.js";
+
 export const ROLES = ["target", "groups", "time", "weights"];
 
 export class Draft {
@@ -33,6 +35,8 @@ export class Draft {
     const costs = Object.entries(given("false_negative", "false_positive"));
     return {
       ...given("name", "description", "metric", "select"),
+      tags: commaList(this.values.tags ?? ""),
+      editors: commaList(this.values.editors ?? ""),
       data: {
         dataset: dataset.id,
         ...given(...ROLES, "task"),

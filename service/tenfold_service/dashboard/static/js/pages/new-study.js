@@ -120,6 +120,16 @@ function searchStep() {
     ),
     field(LABELS.description, input("description", { placeholder: "Optional" })),
     h(
+      "div",
+      { class: "fields" },
+      field(LABELS.tags, input("tags", { placeholder: "Optional" }), "With commas between them."),
+      field(
+        LABELS.editors,
+        input("editors", { placeholder: "Optional" }),
+        "Who else may change it.",
+      ),
+    ),
+    h(
       "datalist",
       { id: "metrics" },
       COMMON_METRICS.map((value) => h("option", { value })),

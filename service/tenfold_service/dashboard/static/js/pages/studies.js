@@ -6,7 +6,7 @@ import { capitalized, dateTime, scoreFormat, whole } from "../core/format.js";
 import { poll } from "../core/live.js";
 import { view } from "../core/view.js";
 import { badge, blank, hint, kindText, notice, progress, trialCount } from "../parts/basics.js";
-import { viewChoice, viewPicker } from "../parts/basics.js";
+import { tagList, viewChoice, viewPicker } from "../parts/basics.js";
 import { Pager } from "../parts/pager.js";
 import { table } from "../parts/table.js";
 
@@ -21,16 +21,19 @@ const MAX_SEARCH = 500;
 
 const pages = new Pager("page", 100);
 const owners = new Set([...pageData.choices.owners, ...view.all("owner")]);
+const tags = new Set([...pageData.choices.tags, ...view.all("tag")]);
 let studies = location.search ? null : pageData.newest.studies;
 let hasStudies = pageData.newest.studies.length > 0;
 
 /** The menus that filter the list, as [label, name in the query, options]. */
 function menus() {
+  const sorted = (names) => [...names].sort(new Intl.Collator().compare);
   const among = (values, text = String) => values.map((value) => [value, text(value)]);
   return [
     ["State", "state", among(STATES, capitalized)],
     ["Kind", "kind", KINDS],
-    ["Owner", "owner", among([...owners].sort(new Intl.Collator().compare))],
+    ["Owner", "owner", among(sorted(owners))],
+    ...(tags.size ? [["Tag", "tag", among(sorted(tags))]] : []),
   ].map(([label, name, options]) => [label, name, [["", "All"], ...options]]);
 }
 
@@ -60,10 +63,12 @@ function checkbox({ name }) {
   });
 }
 
-function nameCell({ name, description }) {
+function nameCell(study) {
+  const { name, description } = study;
   return [
     h("a", { class: "strong", href: studyPath(name) }, name),
     description && h("span", { class: "clipped long hint", title: description }, description),
+    tagList(study),
   ];
 }
 
@@ -161,6 +166,7 @@ poll(async () => {
   });
   ({ studies, total: pages.total } = reply);
   for (const study of studies) owners.add(study.owner);
+  for (const tag of studies.flatMap((study) => study.tags)) tags.add(tag);
   hasStudies ||= studies.length > 0;
   return studies.some((study) => study.state === "running") ? BUSY_MS : IDLE_MS;
 });

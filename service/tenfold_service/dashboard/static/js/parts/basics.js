@@ -1,5 +1,6 @@
 // The small pieces that pages are made of.
 
+import { address, offline, pageData } from "../core/api.js";
 import { h } from "../core/dom.js";
 import { capitalized, NONE, percent, plural, whole } from "../core/format.js";
 import { view } from "../core/view.js";
@@ -93,6 +94,13 @@ export function progress(study) {
     h("progress", { max: 1, value: study.progress, "aria-label": `Progress of ${study.name}` }),
     percent(study.progress),
   );
+}
+
+/** A study's tags. Each leads to the studies that have it, for a reader who may list those. */
+export function tagList({ tags }) {
+  const href = (tag) => !offline && !pageData.me.study && address("/", { tag });
+  const chip = (tag) => h(href(tag) ? "a" : "span", { class: "tag", href: href(tag) }, tag);
+  return tags.length > 0 && h("span", { class: "tags" }, tags.map(chip));
 }
 
 export function countsText(study) {

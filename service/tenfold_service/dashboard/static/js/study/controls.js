@@ -1,11 +1,12 @@
-// Pause, resume, cancel, raise the budget and delete, for a study's owner and for admins.
+// The buttons that change a study, for its owner, its editors and admins.
 
 import { Action } from "../core/action.js";
-import { address, get, mayChange, send } from "../core/api.js";
+import { address, get, mayChange, owns, send } from "../core/api.js";
 import { h } from "../core/dom.js";
 import { closeButton, dialog, isOpen, notice } from "../parts/basics.js";
 import { formMessage } from "../parts/message.js";
 import { budgetFields, limitsOf, raisedLimits } from "./budget.js";
+import { sharingChanges, sharingFields } from "./sharing.js";
 
 export class Controls {
   #page;
@@ -27,6 +28,7 @@ export class Controls {
     // The second half of a double click would undo the first.
     const toggle = (event) => event.detail < 2 && this.#do("POST", `/${verb}`);
     const hasBudget = state !== "cancelled" && limitsOf(study).length > 0;
+    const canRetry = state !== "cancelled" && study.counts.failed > 0;
     const opener = (text, ask) =>
       button(text, text, () => {
         this.#action.error = null;
@@ -35,9 +37,13 @@ export class Controls {
     return h(
       "div",
       { class: "tools" },
+      opener(owns(study) ? "Edit and share" : "Edit", () => this.#editDialog(study)),
+      canRetry && opener("Retry failed trials", this.#retryDialog),
       toggleText[state] && button("toggle", toggleText[state], toggle),
       hasBudget && opener("Raise the budget", () => this.#budgetDialog(study)),
-      isOpen(study) ? opener("Cancel", this.#cancelDialog) : opener("Delete", this.#deleteDialog),
+      isOpen(study)
+        ? opener("Cancel", this.#cancelDialog)
+        : owns(study) && opener("Delete", this.#deleteDialog),
     );
   }
 
@@ -101,7 +107,24 @@ export class Controls {
       h("p", null, "Its trials and models are gone for good. Uploaded tables stay."),
     );
 
+  #retryDialog = () =>
+    this.#form(
+      {
+        title: "Run the failed trials again?",
+        submit: "Retry them",
+        kind: "primary",
+        act: () => this.#do("POST", "/resume", () => ({ retry_failed: true })),
+      },
+      h("p", null, "Each keeps its number, and takes no further budget. The study resumes."),
+    );
+
   /** `study` is as it was when the dialog opened, so that no update overwrites what is typed. */
+  #editDialog(study) {
+    const act = (form) => this.#do("PATCH", "", () => sharingChanges(form, study));
+    const form = { title: "Edit this study", submit: "Save", kind: "primary", act };
+    return this.#form(form, sharingFields(study));
+  }
+
   #budgetDialog(study) {
     const change = async (form) => ({
       budget: raisedLimits(form, study, await get(this.#page.path)),

@@ -3,7 +3,7 @@
 import { offline } from "../core/api.js";
 import { h } from "../core/dom.js";
 import { duration, dateTime, secondsBetween } from "../core/format.js";
-import { badge, countsText, isOpen, kindText, notice, progress } from "../parts/basics.js";
+import { badge, countsText, isOpen, kindText, notice, progress, tagList } from "../parts/basics.js";
 import { message } from "../parts/message.js";
 
 export function header(study, controls) {
@@ -11,7 +11,9 @@ export function header(study, controls) {
   const details = [
     kindText(study),
     countsText(study),
-    `Started by ${study.owner}, ${dateTime(study.created_at)}`,
+    `Owned by ${study.owner}`,
+    study.editors.length > 0 && `Editors: ${study.editors.join(", ")}`,
+    `Started ${dateTime(study.created_at)}`,
     took !== null && `Ended after ${duration(took)}`,
     offline && `Saved ${dateTime(offline.at)}`,
   ];
@@ -27,6 +29,7 @@ export function header(study, controls) {
       controls.buttons(),
     ),
     study.description && h("p", { class: "description" }, study.description),
+    tagList(study),
     h(
       "ul",
       { class: "details" },
