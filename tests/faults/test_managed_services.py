@@ -2,7 +2,7 @@
 
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 
 import httpx
 import psycopg
@@ -11,6 +11,7 @@ import pytest
 from tenfold import Client
 from tenfold_service.storage.backups.restoring import restore
 from tenfold_service.storage.backups.saving import back_up
+from tenfold_service.storage.database import Database
 from tests.support.api import TOKEN, UNIT_SPACE, served
 from tests.support.cluster import gated_study, small_table
 from tests.support.failover import PostgresPair, RedisPair
@@ -73,6 +74,16 @@ def test_studies_run_side_by_side_through_pgbouncer(
     with psycopg.connect(url, autocommit=True, prepare_threshold=None) as other_program:
         sessions = {other_program.execute(left_behind).fetchone() for _ in range(12)}
     assert sessions == {("0", 0, 0, 0)}
+
+
+def test_statements_are_prepared_only_without_a_pooler(running, postgres_server, postgres_url):
+    def prepared(url):
+        with closing(Database(url)) as database, database.read() as connection:
+            count = "SELECT count(*) FROM pg_prepared_statements"
+            return max(connection.exec_driver_sql(count).scalar() for _ in range(10))
+
+    assert prepared(postgres_url) == 1
+    assert prepared(running(PgBouncer, postgres_server.port).url_of(postgres_url)) == 0
 
 
 def test_a_study_outlives_failovers_of_postgres_and_redis(running, make_cluster, gate):

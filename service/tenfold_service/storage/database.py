@@ -39,6 +39,7 @@ from tenfold_service.storage.disk import make_private
 _EXAMPLES = "Use postgresql://USER:PASSWORD@HOST/DATABASE or sqlite:///FILE."
 _STALLED_SECONDS = 60
 _SLOW_COMMIT_SECONDS = 5
+_WHO_ANSWERS = "SELECT pg_is_in_recovery(), pg_backend_pid()"
 _DRIVER_OPTIONS = {"autocommit", "prepare_threshold"}
 """Options that psycopg takes besides those of Postgres."""
 
@@ -46,7 +47,7 @@ _DRIVER_OPTIONS = {"autocommit", "prepare_threshold"}
 class Database:
     """A pool of connections to SQLite or Postgres. Failures raise Unavailable or DiskFull.
 
-    No state outlasts a transaction on a Postgres connection, so a pooler may stand in between.
+    A pooler may stand before Postgres: no setting or lock outlasts its transaction.
     """
 
     def __init__(self, url: str | Path, *, allow_standby: bool = False) -> None:
@@ -204,13 +205,9 @@ def _postgres(url: URL, allow_standby: bool) -> Engine:
     defaults |= {"keepalives_idle": 5, "keepalives_interval": 2, "keepalives_count": 5}
     if "," in str(url.query.get("host")) and not allow_standby:
         defaults["target_session_attrs"] = "read-write"  # of several hosts, take the primary
-    threshold = url.query.get("prepare_threshold")
-    options = {key: value for key, value in defaults.items() if key not in url.query} | {
-        "autocommit": True,  # `write` begins its transactions itself
-        "client_encoding": "utf8",
-        # A prepared statement belongs to a session, which a pooler hands to other clients.
-        "prepare_threshold": None if threshold is None else int(str(threshold)),
-    }
+    options = {key: value for key, value in defaults.items() if key not in url.query}
+    options |= {"client_encoding": "utf8", "autocommit": True}  # `write` begins its transactions
+    options["prepare_threshold"] = None
     engine = create_engine(
         url,
         pool_size=10,
@@ -221,15 +218,18 @@ def _postgres(url: URL, allow_standby: bool) -> Engine:
     )
 
     @event.listens_for(engine, "connect")
-    def refuse_standby(connection: Any, _: object) -> None:
-        # Even its reads are of no use: it may not yet know of a study that was just created.
-        if allow_standby:
-            return
+    def configure(connection: Any, _: object) -> None:
         connection.execute("BEGIN")
-        if connection.execute("SELECT pg_is_in_recovery()").fetchone()[0]:
+        is_standby, pid = connection.execute(_WHO_ANSWERS).fetchone()
+        # Even a standby's reads are of no use: it may not yet know of a study that was just made.
+        if is_standby and not allow_standby:
             connection.close()  # in mid-transaction, so that a pooler drops its session too
             raise Unavailable(f"The database is a standby. {AWAITING_PRIMARY}")
         connection.rollback()
+        # Prepared statements save a third of Postgres's work, but belong to a session, which a
+        # pooler hands round. A pooler greets its clients with a process id of its own making.
+        if pid == connection.info.backend_pid:
+            connection.prepare_threshold = int(str(url.query.get("prepare_threshold", 5)))
 
     @event.listens_for(engine, "handle_error")
     def reconnect_if_read_only(context: ExceptionContext) -> None:
