@@ -81,7 +81,8 @@ def _session_home(tmp_path_factory) -> None:
 @pytest.fixture(autouse=True)
 def _test_home(tmp_path_factory) -> Iterator[None]:
     with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("TENFOLD_HOME", str(tmp_path_factory.mktemp("home")))
+        # Not `mktemp`, which lists every earlier test's folder to number this one.
+        patch.setenv("TENFOLD_HOME", tempfile.mkdtemp(dir=tmp_path_factory.getbasetemp()))
         yield
 
 

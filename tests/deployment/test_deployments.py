@@ -9,6 +9,7 @@ import shlex
 import shutil
 import subprocess
 import sys
+from importlib.metadata import files
 from pathlib import Path
 
 import psycopg
@@ -84,6 +85,18 @@ def image_instruction(name):
     """The arguments of the Dockerfile's last such instruction."""
     text = (ROOT / "Dockerfile").read_text().replace("\\\n", " ")
     return re.findall(rf"^{name} (.*)$", text, re.MULTILINE)[-1]
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="it reads the wheel for Linux")
+def test_the_image_has_lightgbm_and_the_libraries_that_its_wheel_needs():
+    [library] = [file.locate() for file in files("lightgbm") if file.suffix == ".so"]
+    linked = subprocess.run(["ldd", library], capture_output=True, text=True, check=True).stdout
+    needed = set(re.findall(r"^\s*(lib\S+)\.so\.(\d+) => /(?:usr/)?lib", linked, re.MULTILINE))
+    in_base_image = {"libc", "libdl", "libgcc_s", "libm", "libpthread", "librt", "libstdc++"}
+    packages = {name + version for name, version in needed if name not in in_base_image}
+    assert packages
+    assert packages <= set(image_instruction("RUN").split())
+    assert "/wheels/*.whl lightgbm" in (ROOT / "Dockerfile").read_text()
 
 
 @pytest.mark.parametrize("missing", SECRETS)
