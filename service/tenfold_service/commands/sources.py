@@ -18,6 +18,8 @@ from tenfold.wire import Params, canonical
 from tenfold_service.core import Service
 from tenfold_service.engine import AnyStudy, CrossValidatedStudy, make_study
 from tenfold_service.engine.samplers.encoding import Encoding
+from tenfold_service.engine.samplers.history_arrays import HistoryArrays
+from tenfold_service.engine.samplers.trade_offs import TradeOffArrays
 from tenfold_service.engine.samplers.warm_start import Source, encoded
 from tenfold_service.storage import studies
 
@@ -72,7 +74,11 @@ def _source(old: AnyStudy, index: int, names: dict[str, str], new: AnyStudy, mos
     """An earlier search's scored trials, as the new study names their parameters."""
     search = old.searches[index]
     trials = [search.observe(trial) for trial in search.trials]
-    results = search.as_arrays(trials).results()
+    encoding, criteria = Encoding(search.space), search.objective.criteria
+    arrays = HistoryArrays(encoding) if criteria.is_plain else TradeOffArrays(encoding, criteria)
+    for trial in trials:
+        arrays.record(trial)
+    results = arrays.results()
     picked = results.sample(most) if results.complete else np.empty(0, dtype=np.intp)
     params = [_renamed(trials[number].params, names) for number in results.numbers[picked]]
     return Source([new.spec.past_values | each for each in params], results.losses[picked].tolist())

@@ -1,6 +1,6 @@
 """Changing a space: other ranges and choices, and parameters that past trials did not search."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
 from typing import Any
 
@@ -73,29 +73,32 @@ def check_past_values(space: Space, values: Params) -> None:
                 raise InvalidInput(f"past_values.{name}: {error}") from None
 
 
-def completed_params(
-    old: AnyStudy, new: AnyStudy, skipped: list[int]
+def past_params(
+    old: AnyStudy, new: AnyStudy, trials: Iterable[Trial]
 ) -> Iterator[tuple[Trial, Params]]:
-    """Each trial to which further parameters apply in the new study, with their past values added.
+    """Each trial to which further parameters apply in the new study, with their past values.
 
-    `skipped` is how many trials of each search to leave out. If a past value is not known, it
-    raises InvalidInput, unless the trial lacked that parameter before.
+    If one is not known, it raises InvalidInput, unless the trial lacked that parameter before.
     """
     past_value = _past_values(old, new)
-    for search, count in zip(old.searches, skipped, strict=True):
-        for trial in search.trials[count:]:
-            params = dict(trial.params)
-            for name, parameter in _space_of(new, trial).items():
-                if name in params or not parameter.is_active(params):
-                    continue
-                try:
-                    params[name] = past_value(trial, name)
-                except KeyError:
-                    before = _space_of(old, trial).get(name)
-                    if before is None or not before.is_active(trial.params):
-                        raise _no_past_value(new, trial, name) from None
-            if len(params) > len(trial.params):
-                yield trial, params
+    for trial in trials:
+        params = dict(trial.params)
+        for name, parameter in _space_of(new, trial).items():
+            if name in params or not parameter.is_active(params):
+                continue
+            try:
+                params[name] = _as_stored(parameter, past_value(trial, name))
+            except KeyError:
+                before = _space_of(old, trial).get(name)
+                if before is None or not before.is_active(trial.params):
+                    raise _no_past_value(new, trial, name) from None
+        if gained := {name: value for name, value in params.items() if name not in trial.params}:
+            yield trial, gained
+
+
+def _as_stored(parameter: Parameter, value: Any) -> Any:
+    """A past value with the type that its parameter gives it, if that can take it."""
+    return next(iter(_allowed(parameter, [value])), value)
 
 
 def is_outside(study: AnyStudy, params: Params) -> bool:

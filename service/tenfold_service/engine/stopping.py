@@ -83,7 +83,7 @@ class StoppingAsTrialsEnd(Stopping):
                 self._end_of[number] = trial.finished_at, number
                 insort(self._ends, self._end_of[number])
         self._unread.clear()
-        gains = [self._end_of[trial.number] for trial in search.leaders]
+        gains = [self._end_of[number] for number in search.leaders.numbers]
         return len(self._ends) - (bisect_right(self._ends, max(gains)) if gains else 0)
 
 

@@ -51,8 +51,8 @@ class TransferModel:
         """Rows, most promising first; none if the search's own sampler should choose."""
         results = arrays.results()
         rows, losses = arrays.rows[results.numbers], results.losses
-        if len(rows) < 1:
-            return rows
+        if len(rows) < 2:
+            return self._leaders
         predicted = self._predict(rows)
         trust = expit(_PRIOR_ODDS + _EVIDENCE * _agreement(predicted, losses))
         if trust.max() < 0.4 or rng.random() > 0.5 ** ((len(rows) - _FULL) / _HALF_LIFE):
