@@ -132,11 +132,11 @@ def test_another_sampler_and_pruner_go_on_from_the_history(api):
 
 
 def ridge(**space):
-    return {"ridge": family(step("m", "linear_model.Ridge"), **space)}
+    return {"ridge": family(step("m", "sklearn.linear_model.Ridge"), **space)}
 
 
 def table_study(cluster, **fields):
-    data = {"dataset": cluster.upload(regression_table()), "target": "target"}
+    data = {"dataset": cluster.upload(regression_table()), "target": "y"}
     return cluster.create(data=data, cv={"type": "kfold", "folds": 3}, curves=[], **fields)
 
 

@@ -65,8 +65,8 @@ def test_no_outer_search_is_guided_by_a_search_that_saw_its_test_rows(cluster):
     def study(frame=table, family_name="ridge", trials=1, **fields):
         """Its name, each search's first and best alpha, and its notes."""
         name = cluster.create(
-            data={"dataset": cluster.upload(frame), "target": "target"},
-            models={family_name: family(step("m", "linear_model.Ridge"), m__alpha=alpha)},
+            data={"dataset": cluster.upload(frame), "target": "y"},
+            models={family_name: family(step("m", "sklearn.linear_model.Ridge"), m__alpha=alpha)},
             budget={"trials": trials},
             **{"sampler": "random", "curves": [], "cv": {"type": "kfold", "folds": 2}} | fields,
         )
