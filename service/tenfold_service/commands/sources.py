@@ -17,6 +17,7 @@ from tenfold.spec import StudySpec
 from tenfold.wire import Params, canonical
 from tenfold_service.core import Service
 from tenfold_service.engine import AnyStudy, CrossValidatedStudy, make_study
+from tenfold_service.engine.samplers.base import PLAIN
 from tenfold_service.engine.samplers.encoding import Encoding
 from tenfold_service.engine.samplers.history_arrays import HistoryArrays
 from tenfold_service.engine.samplers.trade_offs import TradeOffArrays
@@ -75,7 +76,7 @@ def _source(old: AnyStudy, index: int, names: dict[str, str], new: AnyStudy, mos
     search = old.searches[index]
     trials = [search.observe(trial) for trial in search.trials]
     encoding, criteria = Encoding(search.space), search.objective.criteria
-    arrays = HistoryArrays(encoding) if criteria.is_plain else TradeOffArrays(encoding, criteria)
+    arrays = HistoryArrays(encoding) if criteria == PLAIN else TradeOffArrays(encoding, criteria)
     for trial in trials:
         arrays.record(trial)
     results = arrays.results()
