@@ -50,35 +50,51 @@ class TransferModel:
     def candidates(self, arrays: HistoryArrays, pending: Array, rng: np.random.Generator) -> Array:
         """Rows, most promising first; none if the search's own sampler should choose."""
         results = arrays.results()
-        rows, losses = arrays.rows[results.numbers], results.losses
-        if len(rows) < 2:
-            return self._leaders
+        rows = arrays.rows[np.concatenate([results.numbers, results.failed])]
+        if len(results.failed) > len(results.numbers) or not len(rows) + len(pending):
+            return rows[:0]
+        worst = results.losses.max(initial=-np.inf)
+        losses = np.append(results.losses, np.full(len(results.failed), worst + abs(worst) + 1))
         predicted = self._predict(rows)
         trust = expit(_PRIOR_ODDS + _EVIDENCE * _agreement(predicted, losses))
-        if trust.max() < 0.4 or rng.random() > 0.5 ** ((len(rows) - _FULL) / _HALF_LIFE):
+        if trust.max() < _LEAST_TRUST or rng.random() > 0.5 ** ((len(rows) - _FULL) / _HALF_LIFE):
             return rows[:0]
         weights = trust / trust.sum() * min(1, trust.max() / expit(_PRIOR_ODDS))
-        prior = weights @ predicted
-        values, noises = warped(losses, results.errors)
-        values = prior.mean() + values * np.sqrt(prior.var() + _DIFFERENCE**2 * _SPREAD)
-        gap = Posterior(self._kernel, rows, (values - prior) / _DIFFERENCE, noises)
-        best = (prior + _DIFFERENCE * gap.fitted).min()
-        if len(pending):
-            gap = gap.given(pending, gap.predict(pending)[0])
+        difference = self._difference(rows, losses, weights @ predicted, pending)
+        best = (weights @ self._predict(difference.rows) + _DIFFERENCE * difference.fitted).min()
 
         def score(offered: Array) -> Array:
-            mean, variance = gap.predict(offered)
+            mean, variance = difference.predict(offered)
             mean = weights @ self._predict(offered) + _DIFFERENCE * mean
             return log_improvement(mean, _DIFFERENCE**2 * variance, best)
 
         leaders = np.vstack([rows[np.argsort(losses, kind="stable")[:_LEADERS]], self._leaders])
         return maximize_score(self._encoding, score, leaders, rng)[0]
 
+    def _difference(self, rows: Array, losses: Array, prior: Array, pending: Array) -> Posterior:
+        """The process of how the task differs from the prior, in units of `_DIFFERENCE`.
+
+        The losses' unit is unknown, so they are given the spread that the model expects of these
+        rows. A pending trial is taken to score as predicted.
+        """
+        kernel = self._kernel
+        if len(rows) < 2:
+            rows = np.vstack([rows, pending])
+            return Posterior(kernel, rows, np.zeros(len(rows)), np.zeros(len(rows)))
+        points = kernel.scaled(kernel.embedding(rows))
+        covariances = kernel.between(points, points)
+        variance = covariances.diagonal().mean() - covariances.mean() + kernel.noise
+        values, noises = warped(losses, np.zeros(len(losses)))
+        values = prior.mean() + values * np.sqrt(prior.var() + _DIFFERENCE**2 * variance * _SPREAD)
+        found = Posterior(kernel, rows, (values - prior) / _DIFFERENCE, noises)
+        return found.given(pending, found.predict(pending)[0]) if len(pending) else found
+
     def _predict(self, rows: Array) -> Array:
         return np.array([source.predict(rows)[0] for source in self._sources])
 
 
 _SPREAD = 1.0
+_LEAST_TRUST = 0.4
 
 
 def _agreement(predicted: Array, losses: Array) -> Array:

@@ -74,7 +74,8 @@ class WarmStart:
         self._encoding = Encoding(space)
         found = (encoded(self._encoding, source) for source in sources)
         self._sources = [(rows, losses) for rows, losses in found if len(rows)]
-        self._models_loss = models_loss and sampler.adaptive and bool(self._sources)
+        self._modelled = [(rows, losses) for rows, losses in self._sources if np.ptp(losses) > 0]
+        self._models_loss = models_loss and sampler.adaptive and bool(self._modelled)
         self._arrays = IncrementalView(lambda: HistoryArrays(self._encoding))
         self._tried = IncrementalView(lambda: whole_space(space))
         self._trials = 0
@@ -132,7 +133,7 @@ class WarmStart:
     def _model(self) -> "TransferModel":
         from tenfold_service.engine.samplers.transfer import TransferModel  # loads SciPy
 
-        return TransferModel(self._encoding, self._sources)
+        return TransferModel(self._encoding, self._modelled)
 
 
 def warm_started(
