@@ -8,7 +8,18 @@ from pydantic import Field
 from tenfold import limits
 from tenfold.plan import Plan
 from tenfold.space import Parameters
-from tenfold.spec import Budget, Curves, Direction, Editors, Models, StudySpec, Tags
+from tenfold.spec import (
+    Budget,
+    Curves,
+    Direction,
+    Editors,
+    Models,
+    PastValues,
+    PrunerSpec,
+    SamplerSpec,
+    StudySpec,
+    Tags,
+)
 from tenfold.wire import Count, Reply, Request, Seconds, UserName
 
 StudyState = Literal["running", "paused", "complete", "failed", "cancelled"]
@@ -97,9 +108,13 @@ class StudyChange(Request):
     budget: Budget | None = None
     """Only the keys given change; null lifts a limit."""
     space: Parameters | None = None
-    """Parameters with a wider range or more choices, or new ones that apply to no past trial."""
+    """Parameters with another range or other choices, or new ones."""
+    past_values: PastValues | None = None
+    """For each new parameter that applies to past trials, the value that those had."""
     models: Models | None = None
-    """New families, or known ones with the same steps and a wider space."""
+    """New families, or known ones with the same steps and another space."""
+    sampler: SamplerSpec | None = None
+    pruner: PrunerSpec | None = None
     curves: Curves | None = None
     fit_timeout: Seconds | None = None
     mix_versions: bool = False

@@ -214,6 +214,20 @@ class RunInfo(Reply):
     finished_at: datetime | None
 
 
+class VoidRequest(Request):
+    """Withdraws a trial's result."""
+
+    reason: Annotated[str, Field(max_length=limits.TEXT_CHARACTERS, pattern=r"\S")]
+    """What was wrong with it."""
+
+
+class Voided(Reply):
+    """What a voided trial's result had been."""
+
+    state: TrialState
+    value: float | None
+
+
 class TrialInfo(Reply):
     """A trial as history shows it."""
 
@@ -246,6 +260,8 @@ class TrialInfo(Reply):
     revision: int
     runs: list[RunInfo] = []
     """Its runs that have a `fold`, as far as they have been handed out."""
+    voided: Voided | None = None
+    """Set if its result has been withdrawn. It then counts as failed, and `reason` says why."""
 
 
 class CurvePoint(Reply):

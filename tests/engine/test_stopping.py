@@ -111,7 +111,9 @@ def test_a_plateau_lifts_the_default_of_60_trials():
     def ever_better(unit):
         scores = {"r2": min(unit.key.trial, 70)}
         is_search = unit.key.purpose == "search"
-        return UnitRecord.of(UnitResult(key=unit.key, scores=scores)) if is_search else made_up(unit)
+        return (
+            UnitRecord.of(UnitResult(key=unit.key, scores=scores)) if is_search else made_up(unit)
+        )
 
     study = cross_validated(2, sampler="random", pruner="none", budget={"plateau": 2})
     finish(study, ever_better)

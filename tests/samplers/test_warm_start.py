@@ -16,13 +16,18 @@ def bowl(centre, scale=1.0):
 
 
 def source_of(loss, trials=60):
-    params = [dict(zip(SPACE, row, strict=True)) for row in np.random.default_rng(0).random((trials, 4)).tolist()]
+    params = [
+        dict(zip(SPACE, row, strict=True))
+        for row in np.random.default_rng(0).random((trials, 4)).tolist()
+    ]
     return Source(params, [loss(each) for each in params])
 
 
 def sampler_for(sources, sampler="auto", space=SPACE, seed=0):
     spec = StudySpec(space=space, sampler=sampler)
-    return warm_started(make_sampler(spec.sampler, spec.space, (seed, 0)), spec.space, (seed, 0), sources)
+    return warm_started(
+        make_sampler(spec.sampler, spec.space, (seed, 0)), spec.space, (seed, 0), sources
+    )
 
 
 def run(sampler, loss, trials):
@@ -40,7 +45,10 @@ def best(history):
 @pytest.mark.parametrize("name", ["auto", "tpe", "forest", "bohb", "coarse_to_fine"])
 def test_a_related_study_on_another_scale_helps_every_sampler_that_learns(name):
     source = source_of(bowl(0.85, scale=1e6))
-    warm, cold = (best(run(sampler_for(each, name), bowl(0.8), 7)) for each in ([source], []))
+    warm, cold = (
+        np.median([best(run(sampler_for(each, name, seed=s), bowl(0.8), 8)) for s in range(3)])
+        for each in ([source], [])
+    )
     assert warm < cold / 3
     assert warm < min(map(bowl(0.8), source.params))
 
@@ -50,7 +58,11 @@ def test_a_misleading_study_is_left_behind():
 
 
 def test_a_space_that_differs_takes_what_fits():
-    earlier = [{"a": 5.0, "gone": 1, "kind": "x"}, {"a": 0.5, "kind": "lost"}, {"a": 0.2, "kind": "y"}]
+    earlier = [
+        {"a": 5.0, "gone": 1, "kind": "x"},
+        {"a": 0.5, "kind": "lost"},
+        {"a": 0.2, "kind": "y"},
+    ]
     space = {
         "a": SPACE["a"],
         "kind": {"type": "categorical", "choices": ["y", "x"]},
@@ -71,5 +83,7 @@ def test_a_batch_has_no_repeats_and_depends_on_the_history_alone(name):
 
 def test_a_small_space_is_used_up():
     space = {"n": {"type": "int", "low": 1, "high": 3}}
-    proposal = sampler_for([Source([{"n": 3}, {"n": 1}], [0, 1])], space=space).propose(History(), 9)
+    proposal = sampler_for([Source([{"n": 3}, {"n": 1}], [0, 1])], space=space).propose(
+        History(), 9
+    )
     assert ([p["n"] for p in proposal.params], proposal.exhausted) == ([3, 1, 2], True)

@@ -11,7 +11,9 @@ RANGE = UNIT_SPACE["x"]
 def run(api, name, *values):
     """Run a trial for each value. Gives their parameters."""
     handed = api.suggest(name, count=len(values))["trials"]
-    api.report(name, *({"trial": t["number"], "value": v} for t, v in zip(handed, values, strict=True)))
+    api.report(
+        name, *({"trial": t["number"], "value": v} for t, v in zip(handed, values, strict=True))
+    )
     return [trial["params"] for trial in handed]
 
 
@@ -28,7 +30,11 @@ def test_a_voided_result_stays_in_the_history_and_never_counts_again(api):
     run(api, name, 0.5, 0.0)
     assert api.study(name)["state"] == "complete"
     voided = void(api, name, 1)
-    assert (voided["state"], voided["value"], voided["reason"]) == ("failed", None, "Voided: A bug.")
+    assert (voided["state"], voided["value"], voided["reason"]) == (
+        "failed",
+        None,
+        "Voided: A bug.",
+    )
     assert voided["voided"] == {"state": "complete", "value": 0}
     assert void(api, name, 1, "Again.") == voided
 
@@ -159,7 +165,9 @@ def test_a_family_is_narrowed_and_gains_a_parameter_whose_past_value_is_known(cl
     models = ridge(m__alpha=choices(10, 30), m__fit_intercept=choices(True, False))
     change(cluster, name, models=models)
     assert any("narrowed" in note for note in cluster.result(name)["notes"])
-    tried = [(t["params"]["m__alpha"], t["params"]["m__fit_intercept"]) for t in cluster.trials(name)]
+    tried = [
+        (t["params"]["m__alpha"], t["params"]["m__fit_intercept"]) for t in cluster.trials(name)
+    ]
     assert tried[:4] == [(1, True), (10, True), (100, True), (1000, True)]
     assert tried[4:] == [(10, False), (30, True), (30, False)]
 

@@ -307,17 +307,15 @@ def test_a_new_choice_is_explored_and_history_kept(api, sampler):
     assert any(t["params"]["c"] == "new" and "depth" in t["params"] for t in after[20:])
 
 
-def test_a_space_can_only_be_widened_and_that_reopens_a_used_up_one(api):
+def test_widening_a_space_reopens_a_used_up_one(api):
     name = api.create(space=CHOICES | {"n": {"type": "int", "low": 1, "high": 1}}, sampler="grid")
     api.report(
         name, *({"trial": t["number"], "value": 1} for t in api.suggest(name, count=9)["trials"])
     )
     assert api.study(name)["reason"] == "Every configuration has been tried."
     for space, cause in [
-        ({"c": {"type": "categorical", "choices": ["a", "z"]}}, '"b" is missing'),
-        ({"n": {"type": "int", "low": 2, "high": 3}}, "its range is 1 to 1"),
         ({"n": {"type": "float", "low": 0, "high": 3}}, "of type int"),
-        ({"m": {"type": "int", "low": 0, "high": 3}}, "m is missing"),
+        ({"m": {"type": "int", "low": 0, "high": 3}}, "Trial 0 has no m"),
     ]:
         assert cause in api.refused(422, "PATCH", f"/studies/{name}", {"space": space})
 

@@ -72,7 +72,9 @@ def test_no_outer_search_is_guided_by_a_search_that_saw_its_test_rows(cluster):
         )
         result = cluster.result(name)
         searches = [cluster.trials(name, search=k) for k in range(1 + len(result["outer_folds"]))]
-        best = [max(each, key=lambda t: t["value"] or -9)["params"]["m__alpha"] for each in searches]
+        best = [
+            max(each, key=lambda t: t["value"] or -9)["params"]["m__alpha"] for each in searches
+        ]
         return name, best, " ".join(result["notes"])
 
     def outer(seed):

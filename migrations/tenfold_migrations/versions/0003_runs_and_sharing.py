@@ -12,6 +12,8 @@ down_revision = "0002"
 
 def upgrade() -> None:
     _add_runs()
+    op.add_column("studies", sa.Column("sources", sa.Text(), nullable=True))
+    op.add_column("trials", sa.Column("voided", sa.Text(), nullable=True))
     op.add_column("trials", sa.Column("proposed", sa.Text(), nullable=True))
     _add_agents()
     op.add_column("trials", sa.Column("objective_values", sa.Text(), nullable=True))

@@ -41,8 +41,11 @@ def needs_outer_loop(spec: StudySpec) -> bool:
 
     With many parameters, a sampler that learns can climb towards the table's noise, and the
     bootstrap cannot replay that. benchmarks/estimates.py shows where it starts to correct too
-    little. No default family has so many.
+    little. No default family has so many. Nor can the bootstrap replay the searches of the studies
+    in `start_from`, which may have seen these rows.
     """
+    if spec.start_from:
+        return True
     return spec.sampler.type not in ("grid", "random") and _has_many_parameters(spec.models or {})
 
 

@@ -46,8 +46,14 @@ STUDY = examples(
 )
 CHANGE = examples(
     raise_the_budget={"budget": {"trials": 200}},
+    another_sampler={"sampler": "tpe"},
+    add_a_parameter={
+        "space": {"dropout": {"type": "float", "low": 0, "high": 0.5}},
+        "past_values": {"dropout": 0},
+    },
     widen_a_range={"space": {"lr": {"type": "float", "low": 1e-6, "high": 1.0, "log": True}}},
 )
+VOID = examples(a_bug={"reason": "It was scored on the training rows."})
 SUGGEST = examples(one_trial={}, a_batch={"count": 8, "worker": "gpu-3", "lease_seconds": 600})
 REPORT = examples(
     final_value={"results": [{"trial": 0, "value": 0.31, "metrics": {"accuracy": 0.9}}]},

@@ -17,6 +17,7 @@ from tenfold.trials import (
     TrialPage,
     TrialState,
     Verdicts,
+    VoidRequest,
 )
 from tenfold_service.api import examples
 from tenfold_service.api.access import EDITOR, READ, TRAINER
@@ -30,7 +31,7 @@ from tenfold_service.api.routing import (
     scoped_key,
     service_of,
 )
-from tenfold_service.commands import ask_tell
+from tenfold_service.commands import ask_tell, voiding
 from tenfold_service.core import Service
 from tenfold_service.engine import AskTellStudy
 from tenfold_service.queries import history
@@ -121,6 +122,24 @@ def get_trial(
 ) -> Response:
     """Show one trial, with its curve."""
     return reply(history.get_trial(service_of(request).database, name, search, number))
+
+
+@router.post(
+    "/studies/{name}/trials/{number}/void",
+    response_model=TrialDetail,
+    dependencies=SAME_STUDY,
+    openapi_extra=EDITOR,
+)
+def void_trial(
+    request: Request,
+    name: StudyName,
+    number: Annotated[int, Path(ge=0, le=limits.COUNT)],
+    void: Annotated[VoidRequest, examples.VOID],
+    search: SearchNumber = 0,
+) -> Response:
+    """Withdraw an ended trial's result, for good. The study's answer is worked out again."""
+    voiding.void_trial(service_of(request), name, search, number, void.reason)
+    return get_trial(request, name, number, search)
 
 
 @router.get(

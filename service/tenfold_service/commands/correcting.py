@@ -1,13 +1,11 @@
 """What a change of space, sampler or pruner does to the trials that a study already has."""
 
-from sqlalchemy import Connection
-
 from tenfold.errors import Conflict
 from tenfold.wire import Params
 from tenfold_service.commands.spaces import is_outside, past_params
 from tenfold_service.engine import AnyStudy, CrossValidatedStudy
+from tenfold_service.engine.records import Trial
 from tenfold_service.engine.samplers import History
-from tenfold_service.storage import trials
 from tenfold_service.storage.stored_study import StoredStudy
 
 NARROWED = (
@@ -30,23 +28,20 @@ class Correction:
         _require_same_steps(old, new)
         self._read_new_trials()
 
-    def apply(self, stored: StoredStudy, connection: Connection) -> None:
+    def apply(self, stored: StoredStudy) -> None:
         """Give past trials their past values, and drop the queued ones that no longer fit."""
         old, new = self._old, self._new
         self._read_new_trials()
-        completed = []
         for (index, number), values in self._gained.items():
             trial = old.searches[index].trials[number]
             trial.params = trial.params | values | trial.params
             old.searches[index].save(trial)
-            completed.append(trial)
-        if completed:
-            trials.store_params(connection, stored.id, completed)
-            stored.invalidate()
+        if self._gained:
+            stored.invalidate()  # samplers have read these trials
         for search in old.searches:
             search.exhausted = False
             for trial in [search.trials[number] for number in sorted(search.queued)]:
-                if is_outside(new, trial.params):
+                if self._is_left_out(trial):
                     trial.prune(old.now, "The space was narrowed before it ran.", abandoned=True)
                     trial.stop_runs(old.now)
                     trial.protected = True  # never to be revived
@@ -59,9 +54,10 @@ class Correction:
         unread = [t for s in old.searches for t in s.trials[self._read[s.index] :]]
         self._read = [len(search.trials) for search in old.searches]
         self._gained |= {(t.search, t.number): gain for t, gain in past_params(old, new, unread)}
-        self.narrows = self.narrows or any(
-            is_outside(new, trial.params) and not is_outside(old, trial.params) for trial in unread
-        )
+        self.narrows = self.narrows or any(map(self._is_left_out, unread))
+
+    def _is_left_out(self, trial: Trial) -> bool:
+        return is_outside(self._new, trial.params) and not is_outside(self._old, trial.params)
 
 
 def _require_same_steps(old: AnyStudy, new: AnyStudy) -> None:

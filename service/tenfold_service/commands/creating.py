@@ -12,6 +12,8 @@ from tenfold.plan import Plan
 from tenfold.spec import DataSpec, StudySpec
 from tenfold.wire import canonical
 from tenfold_service.commands.read_options import check_read_alike
+from tenfold_service.commands.sources import Sources, notes_on, read_sources
+from tenfold_service.commands.spaces import check_past_values
 from tenfold_service.core import Service
 from tenfold_service.engine import make_study
 from tenfold_service.engine.defaults import pruner_spec
@@ -36,21 +38,31 @@ def create_study(
         raise InvalidInput("data.read: over HTTP, these options go in the query of the upload")
     if _exists(service, name, spec):
         return name, False
+    if spec.space:
+        check_past_values(spec.space, spec.past_values)
     plan, folds = _plan(service, spec) if spec.data else (None, None)
-    if not store_study(service, spec, owner, plan, folds):
+    sources = read_sources(service, spec, plan, folds) if spec.start_from else None
+    if plan and sources:
+        plan.notes += notes_on(spec, plan, sources)
+    if not store_study(service, spec, owner, plan, folds, sources):
         return create_study(service, spec, owner, key)  # another request made it meanwhile
     return name, True
 
 
 def store_study(
-    service: Service, spec: StudySpec, owner: str, plan: Plan | None, folds: bytes | None
+    service: Service,
+    spec: StudySpec,
+    owner: str,
+    plan: Plan | None,
+    folds: bytes | None,
+    sources: Sources | None = None,
 ) -> bool:
     """Store a named study and set it going; False if the name is taken."""
     assert spec.name is not None
     search, now = make_study(spec.name, spec, plan).final, time.time()
     status = Status(running_since=now, sampler=search.sampler.describe(search.history()))
     stored_spec = spec.model_dump(mode="json")
-    columns = {
+    columns: dict[str, Any] = {
         "name": spec.name,
         "owner": owner,
         "editors": spec.editors,
@@ -63,6 +75,7 @@ def store_study(
         "first_spec": stored_spec,
         "spec": stored_spec,
         "plan": plan and plan.model_dump(mode="json"),
+        "sources": sources and [[vars(each) for each in of_search] for of_search in sources],
     }
     if plan or spec.budget.trials or spec.budget.seconds:
         status.progress = 0.0

@@ -33,10 +33,12 @@ _OUTER_TRIALS = 3_200
 """The most that all the outer searches together take from it."""
 
 
-def read_sources(service: Service, spec: StudySpec, plan: Plan | None, folds: bytes | None) -> Sources:
+def read_sources(
+    service: Service, spec: StudySpec, plan: Plan | None, folds: bytes | None
+) -> Sources:
     """The sources of a new study's searches, or InvalidInput if one has nothing to teach."""
     if spec.sampler.type == "grid":
-        raise InvalidInput("start_from: a grid tries the same points whatever is known. Use `auto`.")
+        raise InvalidInput("start_from: a grid learns nothing from earlier studies. Use `auto`.")
     new = make_study("", spec, plan)
     sources: Sources = [[] for _ in new.searches]
     for name in dict.fromkeys(spec.start_from):

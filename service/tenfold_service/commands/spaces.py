@@ -78,7 +78,8 @@ def past_params(
 ) -> Iterator[tuple[Trial, Params]]:
     """Each trial to which further parameters apply in the new study, with their past values.
 
-    If one is not known, it raises InvalidInput, unless the trial lacked that parameter before.
+    If one is not known, it raises InvalidInput, unless the trial lacked that parameter before,
+    or the space grows from calls, where any trial may lack any parameter.
     """
     past_value = _past_values(old, new)
     for trial in trials:
@@ -90,7 +91,7 @@ def past_params(
                 params[name] = _as_stored(parameter, past_value(trial, name))
             except KeyError:
                 before = _space_of(old, trial).get(name)
-                if before is None or not before.is_active(trial.params):
+                if not (old.spec.grows or (before and before.is_active(trial.params))):
                     raise _no_past_value(new, trial, name) from None
         if gained := {name: value for name, value in params.items() if name not in trial.params}:
             yield trial, gained

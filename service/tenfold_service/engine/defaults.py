@@ -23,5 +23,6 @@ def fold_pruner_spec(spec: StudySpec) -> PrunerSpec:
 
 def trial_budget(spec: StudySpec) -> float:
     """How many trials each search may have; infinite if there is no limit."""
-    open_ended = spec.data is None or spec.sampler.type == "grid" or spec.budget.seconds
-    return spec.budget.trials or (math.inf if open_ended else DEFAULT_TRIALS)
+    budget = spec.budget
+    open_ended = not spec.data or spec.sampler.type == "grid" or budget.seconds or budget.plateau
+    return budget.trials or (math.inf if open_ended else DEFAULT_TRIALS)

@@ -153,6 +153,8 @@ class Trial(_Transitions):
     finished_at: float | None = None
     runs: list[Run] | None = None
     """In an ask/tell study, the runs that have been handed out."""
+    voided: dict[str, Any] | None = None
+    """If a user has voided it, the `state` and `value` that it had."""
     proposed: Params | None = None
     """The values that the sampler chose and that the objective's calls left out or changed."""
     objective_values: dict[str, float | None] | None = None
@@ -169,6 +171,19 @@ class Trial(_Transitions):
         assert self.state == "pruned"
         self.requeue()
         self.protected = True
+
+    def void(self, now: float, reason: str) -> None:
+        """Withdraw the result of an ended trial, for good. It then counts as failed."""
+        assert not self.is_open
+        self.voided = {"state": self.state, "value": self.value}
+        self.state, self.value, self.reason, self.abandoned = "failed", None, reason, True
+        self.stop_runs(now)
+
+    def stop_runs(self, now: float) -> None:
+        """End the open runs of a trial that has ended."""
+        for run in self.runs or ():
+            if run.is_open:
+                run.prune(now, self.reason or "", abandoned=True)
 
 
 class StepValue(NamedTuple):

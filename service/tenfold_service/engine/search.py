@@ -16,7 +16,9 @@ from tenfold_service.engine.objective import Leaders, Metrics, Objective
 from tenfold_service.engine.pruners import Pruner, Rungs
 from tenfold_service.engine.records import Changes, StepValue, Trial
 from tenfold_service.engine.samplers import History, Observation, Proposal, Sampler
-from tenfold_service.engine.samplers.base import ObservedState
+from tenfold_service.engine.samplers.base import PLAIN, ObservedState
+from tenfold_service.engine.samplers.warm_start import Source, warm_started
+from tenfold_service.engine.stopping import Stopping
 
 
 class _Proposed(NamedTuple):
@@ -34,6 +36,8 @@ class Search(ABC):
     whether the budget of seconds is spent.
     """
 
+    stopping: Stopping
+
     def __init__(self, index: int, spec: StudySpec, space: Space, rungs: Rungs) -> None:
         self.index = index
         self.spec = spec
@@ -45,6 +49,9 @@ class Search(ABC):
         self.counts: Counter[str] = Counter()
         self.queued: set[int] = set()
         self.running: set[int] = set()
+        self.voided: set[int] = set()
+        self.sources: Sequence[Source] = ()
+        """The earlier searches that guide its sampler."""
         self.leaders = Leaders(self.objective)
         self.exhausted = False
         """The sampler has no configuration left."""
@@ -71,6 +78,9 @@ class Search(ABC):
         for state, numbers in (("queued", self.queued), ("running", self.running)):
             (numbers.add if trial.state == state else numbers.discard)(number)
         self.leaders.record(trial)
+        self.stopping.record(trial)
+        if trial.voided:
+            self.voided.add(number)
         self._not_in_history.add(number)
 
     @property
@@ -80,7 +90,9 @@ class Search(ABC):
         return self.trials[numbers[0]] if numbers else None
 
     def load_step(self, point: StepValue) -> None:
-        """Take in a stored point of a curve."""
+        """Take in a stored point of a curve. A voided trial's is no peer of any other."""
+        if point.number in self.voided:
+            return
         if (key := (point.number, point.fold)) not in self._curves:
             self._curves[key] = self._new_curves()
         for curve in self._curves[key]:
@@ -125,12 +137,27 @@ class Search(ABC):
         """How many trials are neither queued nor running."""
         return len(self.trials) - len(self.queued) - len(self.running)
 
+    @property
+    def failures(self) -> int:
+        """How many trials have failed, other than by being voided."""
+        return self.counts["failed"] - len(self.voided)
+
+    def version(self, *states: TrialState) -> int:
+        """A number that rises whenever a trial enters one of these states, or is voided."""
+        return sum(self.counts[state] for state in states) + 2 * len(self.voided)
+
+    @property
+    def trial_limit(self) -> float:
+        """How many trials its budget allows as things stand, a plateau or a target included."""
+        return min(self.max_trials, self.stopping.trial_limit())
+
     # Sampling
 
     @cached_property
     def sampler(self) -> Sampler:
         """The sampler, made on first use: a leave-one-out outer loop has hundreds of searches."""
-        return self.make_sampler()
+        seed, one_loss = (self.spec.seed, self.index), self.objective.criteria == PLAIN
+        return warm_started(self.make_sampler(), self.space, seed, self.sources, one_loss)
 
     @abstractmethod
     def make_sampler(self) -> Sampler:
@@ -264,7 +291,7 @@ class Search(ABC):
     def retry_failed(self) -> None:
         """Queue every failed trial again."""
         for trial in self.trials:
-            if trial.state == "failed":
+            if trial.state == "failed" and not trial.voided:
                 trial.requeue()
                 self.save(trial)
 

@@ -186,8 +186,12 @@ class Study(ABC, Generic[S]):
                 return Ending("failed", failure)
         if not all(search.is_closed(self.late) for search in self.searches):
             return None
+        if reason := self.final.stopping.target_reason():
+            return Ending("complete", reason)
         if self.final.drew_everything and not self.final.queued:
             return Ending("complete", "Every configuration has been tried.")
+        if reason := self.final.stopping.plateau_reason():
+            return Ending("complete", reason)
         if self.late:
             seconds = self.spec.budget.seconds
             return Ending("complete", f"The budget of {seconds:g} seconds is spent.")
@@ -201,7 +205,8 @@ class Study(ABC, Generic[S]):
         failed = search.counts["failed"]
         where = f" in outer fold {search.index - 1}" if search.index else ""
         if self._has_too_many_failures(search):
-            fact = f"{failed} trials failed, and budget.failures is {self.spec.budget.failures}."
+            allowed = self.spec.budget.failures
+            fact = f"{search.failures} trials failed, and budget.failures is {allowed}."
         elif search.leaders.numbers or not search.is_closed(self.late):
             return None
         elif why := search.why_none_is_feasible(where):
@@ -214,7 +219,7 @@ class Study(ABC, Generic[S]):
 
     def _has_too_many_failures(self, search: Search) -> bool:
         allowed = self.spec.budget.failures
-        return allowed is not None and search.counts["failed"] >= max(allowed, 1)
+        return allowed is not None and search.failures >= max(allowed, 1)
 
     def _progress(self) -> float | None:
         if self.status.state == "complete":

@@ -119,6 +119,8 @@ studies = Table(
     # The budget that `tenfold run` last read from the study file and from its flags.
     Column("declared_budget", JsonText),
     Column("plan", JsonText),
+    # For each search, the trials that were taken from the studies in `start_from`.
+    Column("sources", JsonText),
     Column("versions", JsonText),
     Column("result", JsonText),
     # The rest is described in studies.StudyHead and engine.records.Status.
@@ -170,6 +172,7 @@ trials = Table(
     Column("finished_at", Double),
     # For ask/tell: a list of engine.records.Run, with their leases.
     Column("runs", JsonText),
+    Column("voided", JsonText),
     Column("proposed", JsonText),
     Column("objective_values", JsonText),
     Column("feasible", Boolean),

@@ -49,6 +49,7 @@ _HEAD = select(
     DatabaseStarted(),
     *(studies.c[field.name] for field in fields(Status)),
 ).where(studies.c.name == bindparam("study"))
+_LARGE = ("result", "sources")
 _LOCK = _HEAD.with_for_update(key_share=True)
 _UPDATE = update(studies).where(studies.c.id == bindparam("study"))
 _PLAN = select(type_coerce(studies.c.plan, Text)).where(studies.c.id == bindparam("study"))
@@ -91,8 +92,8 @@ def require_id(name: str, found: int, meant: int | None) -> None:
 
 
 def find(connection: Connection, name: str, *columns: str) -> AnyRow | None:
-    """The named columns of a study; by default all but its result."""
-    chosen = [studies.c[c] for c in columns] or [c for c in studies.c if c.name != "result"]
+    """The named columns of a study; by default all but the large ones."""
+    chosen = [studies.c[c] for c in columns] or [c for c in studies.c if c.name not in _LARGE]
     return connection.execute(select(*chosen).where(studies.c.name == name)).first()
 
 

@@ -13,7 +13,8 @@ from sqlalchemy import Connection
 from tenfold.errors import TenfoldError
 from tenfold.plan import Plan
 from tenfold.spec import StudySpec
-from tenfold_service.engine import AskTellStudy, make_study
+from tenfold_service.engine import AnyStudy, AskTellStudy, make_study
+from tenfold_service.engine.samplers.warm_start import Source
 from tenfold_service.storage import studies
 from tenfold_service.storage.database import Database
 from tenfold_service.storage.stored_study import StoredStudy
@@ -125,7 +126,7 @@ class StudyCache:
         with self._database.read() as connection:
             head = studies.head(connection, name, lock=False)
             study = _usable_copy(slot, connection, name, head)
-            study = study or StoredStudy(head, make_study(name, *_spec_and_plan(connection, name)))
+            study = study or StoredStudy(head, _new_engine(connection, name))
             return _caught_up(slot, study, connection, head)
 
 
@@ -151,6 +152,12 @@ def _caught_up(
     study.catch_up(connection, head)
     slot.study = study
     return study
+
+
+def _new_engine(connection: Connection, name: str) -> AnyStudy:
+    stored = studies.get(connection, name, "sources").sources or ()
+    sources = [[Source(**source) for source in of_search] for of_search in stored]
+    return make_study(name, *_spec_and_plan(connection, name), sources)
 
 
 def _spec_and_plan(connection: Connection, name: str) -> tuple[StudySpec, Plan | None]:

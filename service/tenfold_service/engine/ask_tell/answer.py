@@ -136,6 +136,11 @@ def _nested(final: AskTellSearch, outer_folds: list[OuterFold]) -> Estimate | No
     ]
     if final.added or any(trial.state == "complete" and not trial.runs for trial in final.trials):
         notes.append("Trials that you added are in the final search alone, so it leaves them out.")
+    if final.spec.start_from:
+        notes.append(
+            "The studies in `start_from` may have seen the outer folds' test rows, so they guided "
+            "the final search alone. It leaves out what that guidance gains."
+        )
     if values := _confirming_values(final):
         runs = count_text(len(values), "confirming run")
         notes.append(

@@ -9,6 +9,7 @@ from tenfold import limits
 from tenfold.jobs import UnitKey
 from tenfold.plan import FINAL
 from tenfold.spec import StudySpec
+from tenfold.wire import Params
 from tenfold_service.engine.ask_tell.outages import Outages
 from tenfold_service.engine.ask_tell.pruning import RungTable, StepPruning
 from tenfold_service.engine.defaults import fold_pruner_spec, pruner_spec
@@ -23,6 +24,7 @@ from tenfold_service.engine.samplers import History, Observation, Sampler, make_
 from tenfold_service.engine.samplers.open_ended import OpenEndedSampler
 from tenfold_service.engine.samplers.random import RandomSampler
 from tenfold_service.engine.samplers.tracking import IncrementalView
+from tenfold_service.engine.stopping import StoppingAsTrialsEnd
 
 _VALUE = ""
 """The value's name among a run's scores, which no metric can have."""
@@ -37,6 +39,7 @@ class AskTellSearch(FoldSearch):
     def __init__(self, spec: StudySpec, index: int = FINAL) -> None:
         fidelity = Fidelity(spec.folds or 1, fold_pruner_spec(spec))
         super().__init__(index, spec, spec.space or {}, fidelity, _VALUE)
+        self.stopping = StoppingAsTrialsEnd(self)
         self.folds: Sequence[int | None] = range(spec.folds) if spec.folds else [None]
         """The folds of a trial's runs."""
         after = (spec.confirm or 0) if index == FINAL else 1
@@ -96,6 +99,19 @@ class AskTellSearch(FoldSearch):
         self.had_outage()
         super().propose(count, horizon)
 
+    def in_space(self, params: Params) -> Params:
+        """A past value beyond its range, such as 0 on a log scale, counts as the nearest end."""
+        for name, past in self.spec.past_values.items():
+            axis, value = self.space.get(name), params.get(name)
+            if (
+                axis
+                and axis.type != "categorical"
+                and value == past
+                and isinstance(value, int | float)
+            ):
+                params = params | {name: min(max(value, axis.low), axis.high)}
+        return params
+
     def had_outage(self) -> bool:
         """Whether some failures were no fault of their parameters. The sampler forgets those."""
         self._not_in_history |= self._outages.update(self.trials)
@@ -125,14 +141,14 @@ class AskTellSearch(FoldSearch):
 
     def room_to_add(self) -> float:
         """How many more trials the budget allows."""
-        return self.max_trials - len(self.trials)
+        return max(0, self.trial_limit - len(self.trials))
 
     # Handing out runs
 
     def due_runs(self, most: int, late: bool) -> Iterator[DueRun]:
         """The runs that its trials need next: begun trials' first, then `most` queued trials'."""
         trials = [self.trials[number] for number in sorted(self._unleased)]
-        if not late and (room := int(min(most, self.room_to_run()))) > 0:
+        if not late and self.trial_limit and (room := int(min(most, self.room_to_run()))) > 0:
             trials += [self.trials[number] for number in heapq.nsmallest(room, self.queued)]
         for trial in trials:
             yield from self.runs_for_next_rung(trial)
@@ -165,12 +181,17 @@ class AskTellSearch(FoldSearch):
         return not self.running and (late or not self._wants_more())
 
     def _wants_more(self) -> bool:
-        return bool(self.queued) or (self.room_to_add() > 0 and not self.exhausted)
+        if self.queued:
+            return self.trial_limit > 0
+        return self.room_to_add() > 0 and not self.exhausted
 
     # Judging
 
     def judge(self, trial: Trial, now: float) -> None:
         """Bring a trial into line with its runs, one of which has changed, and save it."""
+        if trial.voided:
+            self.save(trial)
+            return
         runs = self._search_runs(trial)
         if runs:
             self._describe(trial, runs)
@@ -277,7 +298,7 @@ class AskTellSearch(FoldSearch):
         return trial
 
     def retry_failed(self) -> None:
-        failed = [trial for trial in self.trials if trial.state == "failed"]
+        failed = [trial for trial in self.trials if trial.state == "failed" and not trial.voided]
         super().retry_failed()
         for trial in (*failed, *([self.best] if self.best else [])):
             self._release_ended_runs(trial)

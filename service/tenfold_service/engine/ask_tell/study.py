@@ -259,7 +259,7 @@ class AskTellStudy(Study[AskTellSearch]):
             return None
         if why := final.why_none_is_feasible():
             ending = Ending("complete", f"{ending.reason} {why}")
-        failed = final.counts["failed"]
+        failed = final.failures
         if failed and (final.drew_everything or final.had_outage()):
             retry = f"`tenfold resume {self.name} --retry-failed` queues failed trials again."
             return Ending(

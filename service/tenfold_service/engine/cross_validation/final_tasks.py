@@ -118,7 +118,9 @@ class FinalTasks:
     def result(self, name: str, fits: int, closed: list[TableSearch]) -> Result:
         """The result, with as much as is known by now."""
         final = self._final
-        failed = Counter(t.params["model"] for t in final.trials if t.state == "failed")
+        failed = Counter(
+            t.params["model"] for t in final.trials if t.state == "failed" and not t.voided
+        )
         scores = answer.StudyScores(list(candidates(final)), fits=fits, failed=failed)
         selected = {s: selection for s in closed if (selection := self._selections.of(s))}
         if len(selected) == len(self._searches):
@@ -171,7 +173,7 @@ class FinalTasks:
         if selection is None or (is_plain and not plan.learns_selection):
             return FoldUnit(key=key, params=single.params, keep_predictions=True)
         if plan.learns_selection:
-            key = key._replace(checksum=search.counts["complete"])
+            key = key._replace(checksum=search.version("complete"))
         return OuterUnit(key=key, params=single.params, selection=selection, keep_predictions=True)
 
     def _importance_units(self) -> list[Unit]:
@@ -195,7 +197,7 @@ class FinalTasks:
         return self._selections.single(search), done.scores.get(self._plan.metric) if done else None
 
     def _estimate_key(self) -> UnitKey:
-        ended = sum(s.counts["complete"] + s.counts["pruned"] for s in self._searches)
+        ended = sum(s.version("complete", "pruned") for s in self._searches)
         single = self._selections.single(self._final)
         return UnitKey("estimate", FINAL, single.trial, fold=0, checksum=_checksum(ended))
 

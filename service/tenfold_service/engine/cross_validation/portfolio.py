@@ -15,9 +15,10 @@ _MIN_TRIALS = 2
 
 
 def ends_with_portfolio(spec: StudySpec) -> bool:
-    """Whether a study asks for nothing more: it has no budget, sampler or added family."""
-    asked = spec.budget.trials, spec.budget.seconds, spec.models
-    return spec.sampler.type == "auto" and asked == (None, None, None)
+    """Whether a study asks for nothing more: no budget, sampler, source or added family."""
+    budget = spec.budget
+    asked = budget.trials, budget.seconds, budget.plateau, budget.target, spec.models
+    return spec.sampler.type == "auto" and not spec.start_from and all(x is None for x in asked)
 
 
 def most_open(spec: StudySpec) -> float:

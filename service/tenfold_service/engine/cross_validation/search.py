@@ -27,6 +27,7 @@ from tenfold_service.engine.pruners.sparing import Sparing
 from tenfold_service.engine.records import Trial, UnitRecord
 from tenfold_service.engine.samplers import Sampler, make_sampler
 from tenfold_service.engine.samplers.listed import ListedSampler
+from tenfold_service.engine.stopping import StoppingInOrder
 
 _HOPELESS_TRIALS = 20
 _TRIAL_SECONDS = 0.015
@@ -49,6 +50,7 @@ class TableSearch(FoldSearch):
         self.workers = 0
         """Its share of the study's workers."""
         super().__init__(index, spec, space, fidelity, plan.metric)
+        self.stopping = StoppingInOrder(self)
         self.waits_for_every_fold = plan.runs_every_fold
         self._plan = plan
         self._size = size
@@ -126,7 +128,8 @@ class TableSearch(FoldSearch):
 
     def open_trials(self, late: bool) -> list[Trial]:
         """The trials to work on, in order. Others stay queued, in case a budget is raised."""
-        queued = sorted(number for number in self.queued if number < self.max_trials)
+        limit = self.trial_limit
+        queued = sorted(number for number in self.queued if number < limit)
         if late:
             owed = [number for number in queued if number < self.owed]
             queued = owed or (queued[:1] if self._needs_a_winner() else [])
@@ -137,7 +140,10 @@ class TableSearch(FoldSearch):
 
     @property
     def drew_everything(self) -> bool:
-        return self.exhausted or len(self.trials) >= self._size
+        if self.exhausted or len(self.trials) < self._size:
+            return self.exhausted
+        # Trials from before a change of space or sampler may be none of the grid's points.
+        return not self.sampler.propose(self.history(0), 1).params
 
     def progress(self) -> float:
         begun = sum(min(1, self._units_done[n] / self.fidelity.folds) for n in self.running)
@@ -151,7 +157,7 @@ class TableSearch(FoldSearch):
         if late and not is_behind and (self.queued or not self._needs_a_winner()):
             return False
         has_more = not (self.drew_everything or self.stops_at_portfolio)
-        return has_more and len(self.trials) < self.max_trials
+        return has_more and len(self.trials) < self.trial_limit
 
     def _needs_a_winner(self) -> bool:
         """Past the deadline, a search goes on one trial at a time until it has a winner."""

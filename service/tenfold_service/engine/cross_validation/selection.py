@@ -46,7 +46,7 @@ class Selections:
         """The unit that makes the selection from the trials so far, if that takes one."""
         if not self._plan.learns_selection:
             return []
-        single, count = self.single(search), search.counts["complete"]
+        single, count = self.single(search), search.version("complete")
         key = UnitKey("select", search.index, single.trial, fold=0, checksum=count)
         return [SelectUnit(key=key, params=single.params)]
 
@@ -60,7 +60,9 @@ class Selections:
 
     def latest(self, search: Search) -> tuple[UnitKey, Selection] | None:
         """The last selection that a worker made, although more trials may have ended since."""
-        return self._learnt.get(search.index)
+        known = self._learnt.get(search.index)
+        used = {known[0].trial, *(member.trial for member in known[1].members)} if known else set()
+        return None if used & search.voided else known
 
 
 def candidates(search: Search) -> Iterator[Candidate]:

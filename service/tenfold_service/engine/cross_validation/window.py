@@ -43,7 +43,7 @@ def next_call(search: Search, workers: int, needs_all_results: bool) -> SamplerC
         window = budget.parallel or max(window, 2 * workers)
         if len(unfinished) > (window - 1 if budget.parallel else window // 2):
             return None
-        return SamplerCall(int(min(window - len(unfinished), search.max_trials - number)), 0)
+        return SamplerCall(int(min(window - len(unfinished), search.trial_limit - number)), 0)
     ahead = lookahead(search.spec, workers)
     if limited_by_time_alone(search.spec) and not needs_all_results:
         return SamplerCall(1, number) if len(unfinished) < ahead else None

@@ -50,10 +50,10 @@ class TransferModel:
     def candidates(self, arrays: HistoryArrays, pending: Array, rng: np.random.Generator) -> Array:
         """Rows, most promising first; none if the search's own sampler should choose."""
         results = arrays.results()
-        rows = arrays.rows[np.concatenate([results.numbers, results.failed])]
+        rows: Array = arrays.rows[np.concatenate([results.numbers, results.failed])]
         if len(results.failed) > len(results.numbers) or not len(rows) + len(pending):
             return rows[:0]
-        worst = results.losses.max(initial=-np.inf)
+        worst = max(results.losses, default=0.0)
         losses = np.append(results.losses, np.full(len(results.failed), worst + abs(worst) + 1))
         predicted = self._predict(rows)
         trust = expit(_PRIOR_ODDS + _EVIDENCE * _agreement(predicted, losses))

@@ -141,7 +141,6 @@ def warm_started(
     space: Space,
     seed: tuple[int, int],
     sources: Sequence[Source],
-    *,
     models_loss: bool = True,
 ) -> Sampler:
     """The sampler, guided by the sources if there are any.
