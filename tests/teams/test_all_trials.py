@@ -199,3 +199,11 @@ def test_a_page_takes_no_more_steps_in_a_longer_history(api):
     after = [cost(**query) for query in queries]
     event.remove(database.engine, "checkout", counting)
     assert all(late < 1.5 * early + 20 for early, late in zip(before, after, strict=True)), after
+
+
+def test_an_objective_sorts_as_a_metric(api):
+    name = api.create(objectives={"accuracy": "maximize", "latency": "minimize"})
+    api.suggest(name, count=3)
+    results = [{"trial": n, "values": {"accuracy": n, "latency": 9 - n}} for n in range(3)]
+    api.report(name, *results)
+    assert names(listed(api, metric="latency", order_by="metric")) == [(name, n) for n in (2, 1, 0)]

@@ -59,6 +59,8 @@ _TRIAL_COLUMNS = [
     ("state", "text", "trials.state"),
     ("reason", "text", _reason("trials")),
     ("value", "float8", "trials.value"),
+    ("objective_values", "jsonb", "trials.objective_values"),
+    ("feasible", "boolean", "trials.feasible"),
     ("step", "integer", "trials.step"),
     ("partial_value", "float8", "trials.partial_value"),
     *((n, "jsonb", f"coalesce(trials.{n}, '{{}}')") for n in ("params", "metrics", "attributes")),
