@@ -2,10 +2,10 @@
 
     python -m benchmarks.soak [--faults 200] [--seed 0]
 
-Two servers and two workers are real processes. Postgres has a synchronous standby and PgBouncer in
-front, and Redis has a replica. Every study must end by itself with the result of an undisturbed
-run, down to its count of fits, and keep every result that a server acknowledged. Within 30 s of a
-failover, a new study must have its first result.
+Two servers, two workers and two agents are real processes. Postgres has a synchronous standby and
+PgBouncer in front, and Redis has a replica. Every study must end by itself with the result of an
+undisturbed run, down to its count of fits, and keep every result that a server acknowledged.
+Within 30 s of a failover, a new study must have its first result.
 The seed fixes the faults and their order; where in a job each one lands is left to chance.
 """
 
@@ -21,12 +21,14 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from benchmarks.soak_agents import AgentTeam
 from tests.support.cluster import SHORT_LEASE, Cluster, Program, signal_all
 from tests.support.failover import PostgresPair, RedisPair
 from tests.support.servers import PgBouncer, Postgres, Redis, wait_for
 
 STUDY = {"candidates": 10, "seconds": 0.05}
 FAILOVERS = ("Postgres failed over", "Redis failed over")
+AGENT_FAULTS = ("agent killed", "agent pre-empted")
 RECOVERY_GOAL_SECONDS = 30
 
 
@@ -37,6 +39,8 @@ class Outcome:
     acknowledged: int = 0
     repeated: int = 0
     """Units that were fitted and posted more than once."""
+    repeated_runs: int = 0
+    """Agents' runs that took more than one attempt."""
     recoveries: dict[str, list[float]] = field(default_factory=lambda: defaultdict(list))
     """For each failover, the seconds from the address's move to a new study's first result."""
     problems: list[str] = field(default_factory=list)
@@ -56,6 +60,7 @@ class Saboteur:
         self._cluster, self._random = cluster, random.Random(seed)
         self._servers = [cluster.start_server() for _ in range(2)]
         self._workers = [cluster.start_worker() for _ in range(2)]
+        self.team = AgentTeam(cluster)
         self.faults: dict[str, Callable[[], object]] = {
             "evaluator killed": lambda: self._kill("evaluator"),
             "worker process killed": lambda: self._kill("worker"),
@@ -65,6 +70,8 @@ class Saboteur:
             "worker drained": lambda: self._restart([self._any(self._workers)], signal.SIGTERM),
             "all workers killed": lambda: self._restart(self._workers, signal.SIGKILL),
             "worker frozen": lambda: self._freeze(self._any(self._workers), SHORT_LEASE + 2),
+            "agent killed": lambda: self._restart([self._busy_agent()], signal.SIGKILL),
+            "agent pre-empted": lambda: self._restart([self._busy_agent()], signal.SIGTERM),
             "server killed": lambda: self._restart([self._any(self._servers)], signal.SIGKILL),
             "server drained": lambda: self._restart([self._any(self._servers)], signal.SIGTERM),
             "all servers killed": lambda: self._restart(self._servers, signal.SIGKILL),
@@ -91,6 +98,9 @@ class Saboteur:
 
     def _any(self, programs: list) -> Program:
         return self._random.choice(programs)
+
+    def _busy_agent(self) -> Program:
+        return wait_for(self.team.busy_agent, "an agent at work", 300, pause=0.1)
 
     def _kill(self, role: str) -> None:
         worker = self._any(self._workers)
@@ -170,6 +180,7 @@ def soak(
 
         keep_two_running()
         for number, fault in enumerate(saboteur.schedule(faults, first), 1):
+            saboteur.team.keep_running()
             saboteur.dawdle()
             note(f"{number}/{faults} {fault}")
             saboteur.faults[fault]()
@@ -183,6 +194,10 @@ def soak(
         for study in list(running):
             check(study)
 
+        wait_for(saboteur.team.is_done, "the agents' last study", 300, pause=0.3)
+        saboteur.team.check()
+        outcome.problems += saboteur.team.problems
+        outcome.repeated_runs = saboteur.team.repeated
         outcome.problems += [f"lost {unit}" for unit in cluster.lost_results()]
         outcome.acknowledged = len(cluster.relay.acknowledged)
         outcome.repeated = sum(len(copies) > 1 for copies in cluster.relay.posted.values())
@@ -203,7 +218,8 @@ def main() -> None:
     print(
         f"{outcome.faults.total()} faults of {len(outcome.faults)} kinds, "
         f"{outcome.studies} studies, {outcome.acknowledged} acknowledged results "
-        f"({outcome.repeated} fitted more than once), {len(outcome.problems)} problems"
+        f"({outcome.repeated} fitted more than once), "
+        f"{outcome.repeated_runs} runs that agents took up again, {len(outcome.problems)} problems"
     )
     for fault, seconds in outcome.recoveries.items():
         print(f"{fault}: work went on after {min(seconds):.1f} to {max(seconds):.1f} s")

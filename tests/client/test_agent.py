@@ -131,6 +131,13 @@ def test_bad_parameters_that_were_given_back_do_not_stop_the_next_agent(new_stud
     assert [trial.state for trial in study.trials()] == ["failed"] * 5 + ["complete"] * 2
 
 
+def test_a_broken_machine_with_many_gpus_does_not_spend_a_small_budget(new_study):
+    study = new_study(budget={"trials": 6})
+    with pytest.raises(TenfoldError, match="fails on this machine"):
+        agent(study, "exit 1", "--gpus", "0,1,2,3")
+    assert {trial.state for trial in study.trials()} == {"queued"}
+
+
 def test_a_broken_gpu_fails_no_trial(new_study):
     study = new_study(budget={"trials": 8})
     script = "[ $CUDA_VISIBLE_DEVICES = 0 ] || { echo >>crashes x; exit 1; }; "
@@ -181,6 +188,18 @@ def test_a_superseded_program_is_killed_before_it_can_save(new_study, start_agen
     os.kill(first.pid, signal.SIGCONT)
     assert (first.wait(60), survivors(), Path("saved").exists()) == (0, [], False)
     assert second.tell(1).state == "complete"
+
+
+def test_python_code_finds_its_folder_again_and_removes_those_of_losers(new_study):
+    study = new_study(budget={"trials": 3})
+    trials = study.ask_batch(3)
+    for trial in trials:
+        (trial.directory / "saved").write_text(str(trial.number))
+    study.tell_batch([(trials[0], 2), (trials[1], 1)])
+    trials[2].release()
+    assert study.remove_checkpoints() == 1
+    assert (study.ask().directory / "saved").read_text() == "2"
+    assert sorted(file.read_text() for file in Path("checkpoints").rglob("saved")) == ["1", "2"]
 
 
 def test_only_the_winners_checkpoints_stay_and_a_reused_name_starts_clean(new_study):

@@ -1,16 +1,18 @@
 import pytest
 
-from benchmarks.soak import FAILOVERS, soak
+from benchmarks.soak import AGENT_FAULTS, FAILOVERS, soak
 from tests.support.servers import NotInstalled
 
 
 @pytest.mark.infrastructure
 def test_a_short_soak_loses_nothing(tmp_path):
     try:
-        outcome = soak(faults=8, seed=1, folder=tmp_path, note=print, first=FAILOVERS)
+        first = AGENT_FAULTS + FAILOVERS
+        outcome = soak(faults=10, seed=1, folder=tmp_path, note=print, first=first)
     except NotInstalled as missing:
         pytest.skip(str(missing))
     assert outcome.problems == []
-    assert outcome.faults.total() == 8
+    assert outcome.faults.total() == 10
+    assert outcome.repeated_runs > 0
     assert outcome.recoveries.keys() == set(FAILOVERS)
     assert outcome.acknowledged > 300

@@ -65,7 +65,8 @@ class _Handler(BaseHTTPRequestHandler):
     do_DELETE = do_GET = do_POST = do_PUT = relay
 
     def _forward(self, port: int, body: bytes) -> tuple[int, bytes]:
-        headers = {name: self.headers[name] for name in ("Authorization", "Content-Type")}
+        names = ("Authorization", "Content-Type", "Idempotency-Key")
+        headers = {name: self.headers[name] for name in names if name in self.headers}
         with contextlib.closing(http.client.HTTPConnection("127.0.0.1", port)) as server:
             server.request(self.command, self.path, body, headers)
             response = server.getresponse()

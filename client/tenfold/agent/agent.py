@@ -57,6 +57,8 @@ class Agent:
         self._error: BaseException | None = None
         self._seen: dict[str, datetime] = {}
         """Other agents' heartbeats, as they stood when this one ran out of work."""
+        self._removed_after = 0
+        """How many runs had ended here when checkpoints were last removed."""
 
     def stop(self, seconds: float = math.inf) -> None:
         """Take no more runs, and give back those that run. This is safe in a signal's handler.
@@ -111,7 +113,7 @@ class Agent:
         streak = self._streaks[gpu]
         idle_since, explained = time.monotonic(), False
         while not (self._closing.is_set() or streak.broken):
-            if streak.too_long:
+            if streak.length >= streak.limit:
                 if self._running_on(gpu):  # which may yet show that the machine works
                     self._closing.wait(0.1)
                 else:
@@ -157,9 +159,9 @@ class Agent:
 
     def _settle(self, reply: Suggestions) -> bool:
         """Act on a reply without a run, while no slot is busy; whether to ask again at once."""
-        suspects = [gpu for gpu, streak in self._streaks.items() if streak.is_suspect]
-        if suspects and self._any_complete():
-            self._retire(suspects[0])
+        if at_fault := self._at_fault():
+            for gpu in at_fault:
+                self._retire(gpu)
             return True
         if sum(streak.blame_parameters() for streak in self._streaks.values()):
             return True
@@ -168,6 +170,15 @@ class Agent:
                 log.info("Nothing is left for this agent. %s", reply.reason or "")
             self._closing.set()
         return False
+
+    def _at_fault(self) -> list[str | None]:
+        """The GPUs that look broken, when no run is left with which to make sure."""
+        streaks = {gpu: streak for gpu, streak in self._streaks.items() if not streak.broken}
+        failed = sum(streak.length for streak in self._streaks.values())
+        if all(not each.finished and failed >= each.limit for each in self._streaks.values()):
+            return list(streaks)
+        suspects = [gpu for gpu, streak in streaks.items() if streak.is_suspect]
+        return suspects if suspects and self._any_complete() else []
 
     def _any_complete(self) -> bool:
         return self._server.study.info().counts.complete > 0
@@ -255,7 +266,10 @@ class Agent:
         )
 
     def _remove_losers(self) -> None:
-        remove_losers(self._server.study, self._options.checkpoints)
+        ended = sum(streak.finished + streak.failed for streak in self._streaks.values())
+        if ended > self._removed_after:
+            remove_losers(self._server.study, self._options.checkpoints)
+            self._removed_after = ended
 
     def _leave(self) -> None:
         streaks, stopped = self._streaks.values(), self._give_up_at < math.inf
@@ -271,7 +285,7 @@ class Agent:
         else:
             self._server.leave()
             if self._options.remove_checkpoints and not stopped:
-                self._remove_losers()
+                remove_losers(self._server.study, self._options.checkpoints)
             return
         self._error = TenfoldError(f"{why} The last failure:\n{errors[-1]}"[:5000])
         self._server.beat(self._heartbeat(str(self._error)))

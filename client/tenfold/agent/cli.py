@@ -5,7 +5,6 @@ It uses argparse, since tenfold-client does not depend on the other commands' pa
 
 import argparse
 import logging
-import math
 import os
 import re
 import signal
@@ -182,8 +181,11 @@ def _stopping_on_signals(agent: "Agent") -> Iterator[list[int]]:
     received: list[int] = []
 
     def stop(number: int, _: object) -> None:
-        agent.stop(0 if received and number == signal.SIGINT else math.inf)
         received.append(number)
+        if len(received) == 1:
+            agent.stop()
+        elif number == signal.SIGINT:  # a scheduler may well repeat SIGTERM
+            agent.stop(0)
 
     numbers = [signal.SIGTERM, signal.SIGINT]
     numbers += [signal.SIGHUP] if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN else []  # nohup

@@ -39,15 +39,19 @@ class FailureStreak:
         self._held: list[_Crash] = []
 
     @property
-    def too_long(self) -> bool:
-        """Whether no more runs should be taken."""
-        default = FAILURES_AFTER_SUCCESS if self.finished else FAILURES_AT_FIRST
-        return len(self._trials) >= (self._limit or default)
+    def length(self) -> int:
+        """How many trials have failed in a row."""
+        return len(self._trials)
+
+    @property
+    def limit(self) -> int:
+        """The length at which no more runs should be taken."""
+        return self._limit or (FAILURES_AFTER_SUCCESS if self.finished else FAILURES_AT_FIRST)
 
     @property
     def is_suspect(self) -> bool:
         """Whether no run has ever worked, and crashes of several trials are held."""
-        return not self.finished and len(self._trials) > 1 and len(self._held) > 1
+        return not self.finished and self.length > 1 and len(self._held) > 1
 
     def note(self, run: Suggestion, outcome: Outcome, seconds: float) -> None:
         """Count a run that has ended."""

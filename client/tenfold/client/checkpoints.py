@@ -10,11 +10,12 @@ from typing import TYPE_CHECKING
 
 from tenfold.errors import NotFound
 from tenfold.settings import Settings
-from tenfold.trials import Suggestion, TrialInfo
+from tenfold.trials import Suggestion, TrialInfo, TrialState
 
 if TYPE_CHECKING:
     from tenfold.client.study_reader import StudyReader
 
+_OPEN: tuple[TrialState, ...] = ("queued", "running")
 _TRIAL_FOLDER = re.compile(r"(?:outer-(\d{1,3})-)?trial-(\d{1,9})-[0-9a-f]{8}")
 
 
@@ -67,15 +68,21 @@ def remove_losers(study: "StudyReader", root: Path | None = None) -> int:
 def _ended_trials(study: "StudyReader", parent: Path) -> dict[Path, TrialInfo]:
     """The study's trials that have a folder and nothing left to run, by their folders."""
     ended: dict[Path, TrialInfo] = {}
+    in_use: dict[int, set[int]] = {}
     for folder in parent.glob("*trial-*"):
         if not (named := _TRIAL_FOLDER.fullmatch(folder.name)):
             continue
         outer = None if named[1] is None else int(named[1])
+        number, search = int(named[2]), 0 if outer is None else outer + 1
         try:
-            trial = study.trial(int(named[2]), search=0 if outer is None else outer + 1)
+            if search not in in_use:  # one request, however many agents are at work
+                in_use[search] = {t.number for t in study.trials(state=_OPEN, search=search)}
+            if number in in_use[search]:
+                continue
+            trial = study.trial(number, search=search)
         except NotFound:
             continue
         states = {trial.state, *(run.state for run in trial.runs)}
-        if folder.name == _trial_name(outer, trial) and not states & {"queued", "running"}:
+        if folder.name == _trial_name(outer, trial) and states.isdisjoint(_OPEN):
             ended[folder] = trial
     return ended

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Literal, NoReturn
 
 from tenfold import limits
+from tenfold.client.checkpoints import remove_losers
 from tenfold.client.files import PathLike, replacing, sha256_of
 from tenfold.client.keywords import UNSET, Fields, given
 from tenfold.client.leases import LeaseRenewer
@@ -247,6 +248,13 @@ class Study(StudyReader):
                 AddedTrials, "POST", self._write_path("/trials"), body
             ).trials
         return added
+
+    def remove_checkpoints(self) -> int:
+        """Delete the `Trial.directory` of each trial that cannot win, and give their count.
+
+        Those of open trials, of the best trial and of the front stay.
+        """
+        return remove_losers(self)
 
     def download_predictions(self, path: PathLike) -> None:
         """Save, as CSV, each row's prediction by a model that was not fitted on it.

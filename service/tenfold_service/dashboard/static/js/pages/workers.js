@@ -79,10 +79,7 @@ function agentsCard(agents) {
         blank("No agent is running. An agent runs your own program for an ask/tell study."),
         h("pre", null, `tenfold agent STUDY --url ${location.origin} -- python train.py --lr {lr}`),
       ];
-  return [
-    h("header", { class: "heading" }, h("h2", null, "Agents")),
-    h("div", { class: "card" }, ...content),
-  ];
+  return h("div", { class: "card" }, h("header", null, h("h2", null, "Agents")), ...content);
 }
 
 function overview({ agents, workers, queued_jobs: queued, running_jobs: running }) {
@@ -90,6 +87,8 @@ function overview({ agents, workers, queued_jobs: queued, running_jobs: running 
   const tile = (...parts) => h("div", { class: "card" }, statTile(...parts));
   const hosts = new Set(alive.map((worker) => worker.host)).size;
   const rows = [...alive, ...workers.filter((worker) => !worker.alive)];
+  const key = (worker) => worker.id;
+  const list = rows.length ? table({ label: "Workers", columns: COLUMNS, rows, key }) : none();
   return [
     h(
       "div",
@@ -98,12 +97,7 @@ function overview({ agents, workers, queued_jobs: queued, running_jobs: running 
       tile("Jobs running", whole(running), "A job is a bundle of fits"),
       tile("Jobs queued", whole(queued), "More are made as workers free up"),
     ),
-    h(
-      "div",
-      { class: "card spaced" },
-      rows.length ? table({ label: "Workers", columns: COLUMNS, rows, key: (w) => w.id }) : none(),
-    ),
-    ...agentsCard(agents),
+    h("section", null, h("div", { class: "card" }, list), agentsCard(agents)),
   ];
 }
 
