@@ -15,6 +15,7 @@ def servers(request, tmp_path_factory):
     else:
         database = request.getfixturevalue("postgres_server").create_database()
     with served(database) as first, served(database) as second:
+        first.ok("POST", "/tokens", {"name": "bob", "role": "member"})
         yield first, second
 
 
@@ -61,8 +62,12 @@ def from_the_start(reads):
 
 @pytest.mark.parametrize(
     ("change", "left"),
-    [({"description": "Wider layers"}, 1), ({"budget": {"trials": 6}}, 4)],
-    ids=["description", "budget"],
+    [
+        ({"description": "Wider layers"}, 1),
+        ({"tags": ["vision"], "editors": ["bob"], "owner": "bob"}, 1),
+        ({"budget": {"trials": 6}}, 4),
+    ],
+    ids=["description", "sharing", "budget"],
 )
 def test_no_server_reads_the_history_again(servers, study, reads, change, left):
     first, second = servers
@@ -92,12 +97,20 @@ def test_a_lowered_budget_ends_the_study_and_a_raised_one_reopens_it(servers, st
     assert len(first.suggest(study, count=9)["trials"]) == 3
 
 
-def test_a_wider_space_is_taken_in_with_no_lock(servers, study, reads):
+def test_a_wider_space_is_taken_in_with_no_reading(servers, study, reads):
     first, second = servers
     wider = {"x": UNIT_SPACE["x"] | {"high": 1e9}}
     first.ok("PATCH", f"/studies/{study}", {"space": wider})
     assert second.suggest(study)["trials"][0]["params"]["x"] > 1
-    assert from_the_start(reads) == [False, False]
+    assert from_the_start(reads) == []
+
+
+def test_a_copy_that_must_be_read_afresh_is_read_with_no_lock(servers, study, reads):
+    first, second = servers
+    with first.service.studies.edit(study) as (stored, _):
+        stored.invalidate()
+    assert second.suggest(study)["trials"][0]["number"] == 2
+    assert from_the_start(reads) == [False]
 
 
 def test_a_server_that_is_far_behind_catches_up_with_no_lock(servers, study, reads):

@@ -7,10 +7,11 @@ from itertools import islice
 
 from tenfold.errors import Conflict
 from tenfold.formatting import count_text
-from tenfold.plan import FINAL
+from tenfold.plan import FINAL, Plan
 from tenfold.result import Result
 from tenfold.spec import StudySpec
 from tenfold.trials import NewTrials, Report, Suggestion, Suggestions, SuggestRequest, Verdicts
+from tenfold.wire import canonical
 from tenfold_service.engine.ask_tell import answer, leases
 from tenfold_service.engine.ask_tell.additions import filled_in, trials_to_add
 from tenfold_service.engine.ask_tell.reports import Reported, ReportEffects
@@ -41,6 +42,16 @@ class AskTellStudy(Study[AskTellSearch]):
         self.final.exhausted |= bool(known)
         for search in self.searches:
             search.exhausted |= status.exhausted
+
+    def amend(self, spec: StudySpec, plan: Plan | None) -> bool:
+        """A wider space needs only a new sampler, which learns from the trials in memory."""
+        space = {"space": spec.space, "inferred": spec.inferred}
+        old, new = (each.model_dump(mode="json", include=set(space)) for each in (self.spec, spec))
+        if canonical(old) != canonical(new):
+            self.spec = self.spec.model_copy(update=space)
+            for search in self.searches:
+                search.grow(self.spec)
+        return super().amend(spec, plan)
 
     def summarize(self) -> Status:
         status = super().summarize()
