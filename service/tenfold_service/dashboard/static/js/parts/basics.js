@@ -10,6 +10,9 @@ export function badge(state, text = capitalized(state)) {
   return h("span", { class: `badge ${state}` }, text);
 }
 
+/** A trial's state. One whose result was withdrawn counts as failed, but did not fail. */
+export const trialBadge = (trial) => badge(trial.voided ? "voided" : trial.state);
+
 export const hint = (...text) => h("p", { class: "hint" }, text);
 export const blank = (...text) => h("p", { class: "blank" }, text);
 
@@ -122,6 +125,20 @@ export function dialog(title, onclose, ...body) {
   };
   const props = { key: "dialog", "aria-label": title, onclose, hook };
   return h("dialog", props, h("h2", null, title), body);
+}
+
+/** A dialog with a form. `act` gets what was entered, and says whether the dialog may close. */
+export function formDialog({ title, submit, kind, act, onclose }, ...body) {
+  const onsubmit = async (event) => {
+    event.preventDefault();
+    if (await act(new FormData(event.target))) event.target.closest("dialog")?.close();
+  };
+  const buttons = [closeButton("Go back"), h("button", { class: kind }, submit)];
+  return dialog(
+    title,
+    onclose,
+    h("form", { onsubmit }, body, h("div", { class: "tools" }, buttons)),
+  );
 }
 
 export function closeButton(text) {

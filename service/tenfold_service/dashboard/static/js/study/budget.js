@@ -2,12 +2,12 @@
 
 import { ApiError } from "../core/api.js";
 import { h } from "../core/dom.js";
-import { plural, whole } from "../core/format.js";
+import { plural } from "../core/format.js";
 import { field, hint, isOpen, trialCount } from "../parts/basics.js";
 
-/** The limits that can end a study, each with its key in the budget and its current value. */
+/** The limits that can end a study, each with its key in the budget and its value now. */
 export function limitsOf(study) {
-  const { seconds, failures, plateau } = study.spec.budget;
+  const { seconds, failures, plateau, target } = study.spec.budget;
   const drawn = `${plural(trialCount(study), "trial")} drawn so far.`;
   return [
     { key: "trials", label: "Trials", now: trialLimit(study), help: drawn },
@@ -18,6 +18,14 @@ export function limitsOf(study) {
       label: "Trials without gain",
       now: plateau,
       help: "This many end the study.",
+    },
+    {
+      key: "target",
+      label: "Target",
+      now: target,
+      help: "A trial that is this good ends the study.",
+      step: "any",
+      falls: study.direction === "minimize",
     },
   ].filter((limit) => typeof limit.now === "number");
 }
@@ -34,11 +42,18 @@ function trialLimit(study) {
 export function budgetFields(study) {
   // Without its limit, a cross-validated study falls back on a default one, which may be lower.
   const required = !!study.plan;
-  const limitField = ({ key, label, now, help, step }) =>
+  const limitField = ({ key, label, now, help, step, falls }) =>
     field(
       label,
-      h("input", { type: "number", name: key, value: now, min: now, step, required }),
-      `Now ${whole(now)}. ${help}`,
+      h("input", {
+        type: "number",
+        name: key,
+        value: now,
+        [falls ? "max" : "min"]: now,
+        step,
+        required,
+      }),
+      `Now ${now}. ${help}`,
     );
   return [
     limitsOf(study).map(limitField),
@@ -50,11 +65,12 @@ export function budgetFields(study) {
 export function raisedLimits(form, showed, latest) {
   const current = new Map(limitsOf(latest).map(({ key, now }) => [key, now]));
   const raised = {};
-  for (const { key, label, now } of limitsOf(showed)) {
+  for (const { key, label, now, falls } of limitsOf(showed)) {
     const value = form.get(key) === "" ? null : Number(form.get(key));
     if (value === now) continue;
-    if (value !== null && value < (current.get(key) ?? Infinity)) {
-      const change = current.has(key) ? `raised it to ${whole(current.get(key))}` : "lifted it";
+    const loosens = falls ? value <= current.get(key) : value >= current.get(key);
+    if (value !== null && !loosens) {
+      const change = current.has(key) ? `changed it to ${current.get(key)}` : "lifted it";
       throw new ApiError(409, `${label}: someone has ${change}. Nothing was changed.`);
     }
     raised[key] = value;

@@ -3,7 +3,7 @@
 import { Action } from "../core/action.js";
 import { address, get, mayChange, owns, send } from "../core/api.js";
 import { h } from "../core/dom.js";
-import { closeButton, dialog, isOpen, notice } from "../parts/basics.js";
+import { formDialog, isOpen, notice } from "../parts/basics.js";
 import { formMessage } from "../parts/message.js";
 import { budgetFields, limitsOf, raisedLimits } from "./budget.js";
 import { sharingChanges, sharingFields } from "./sharing.js";
@@ -72,17 +72,9 @@ export class Controls {
     });
   }
 
-  #form({ title, submit, kind, act }, ...body) {
-    const onsubmit = async (event) => {
-      event.preventDefault();
-      if (await act(new FormData(event.target))) event.target.closest("dialog")?.close();
-    };
-    const buttons = [closeButton("Go back"), h("button", { class: kind }, submit)];
-    return dialog(
-      title,
-      () => (this.#asking = this.#action.error = null),
-      h("form", { onsubmit }, body, this.#refusal(), h("div", { class: "tools" }, buttons)),
-    );
+  #form(form, ...body) {
+    const onclose = () => (this.#asking = this.#action.error = null);
+    return formDialog({ ...form, onclose }, body, this.#refusal());
   }
 
   #cancelDialog = () =>

@@ -137,7 +137,8 @@ export class StudyState {
   async #readImportances() {
     const { complete } = this.study.counts;
     const growth = this.study.state === "running" ? IMPORTANCES_GROWTH : 1;
-    if (this.importancesBasis !== null && complete <= this.importancesBasis * growth) return;
+    const basis = this.importancesBasis;
+    if (basis !== null && complete >= basis && complete <= basis * growth) return;
     const isNeeded = this.importancesInView || this.list.hidesParameters || offline;
     if (this.final.stride > 1 && !isNeeded) return;
     if (!this.importancesInView) await allDrawn();
