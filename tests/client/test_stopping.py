@@ -5,10 +5,11 @@ import signal
 import subprocess
 import sys
 import time
+from contextlib import suppress
 
 import pytest
 
-from tenfold import Client
+from tenfold import Client, Pruned
 from tenfold.errors import InvalidInput
 from tests.support.api import TOKEN
 
@@ -89,10 +90,15 @@ def test_an_idle_client_leaves_while_the_last_trial_runs_elsewhere(new_study, ca
 
 
 def test_an_objective_that_hangs_past_its_time_limit_is_stopped(api, new_study):
+    def objective(trial):
+        with suppress(Pruned):
+            time.sleep(0 if trial.number else 60)
+        return trial.number
+
     name = new_study(budget={"trials": 2, "run_seconds": 1}).name
     with Client(api.url, TOKEN, lease_seconds=2) as client:
         study = client.get_study(name)
-        study.optimize(lambda trial: trial.number or time.sleep(60) or 0)
+        study.optimize(objective)
         assert [trial.state for trial in study.trials()] == ["failed", "complete"]
         assert "run_seconds" in study.trial(0).reason
 

@@ -205,3 +205,9 @@ def test_a_space_grows_over_plain_http(api):
     for _ in range(2):
         assert report({"trial": 0, "suggest": call}).json()["results"][0]["params"] == {"k": 4}
     assert 2 <= api.post(f"/studies/{name}/suggest").json()["trials"][0]["params"]["k"] <= 6
+
+
+def test_a_study_with_no_parameter_yet_can_be_read(undeclared):
+    study = undeclared(sampler="auto")
+    study.optimize(lambda trial: trial.number, trials=5)
+    assert (study.best().params, study.importances()) == ({}, {})

@@ -56,6 +56,7 @@ class Interruptions:
 
     def _stop_objective(self, *_: object) -> None:
         if self.trial and self.trial.ended:
+            self.trial._cut_short = True
             raise Pruned(self.trial.reason)
 
     def _terminate(self, *_: object) -> None:

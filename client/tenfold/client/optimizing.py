@@ -140,7 +140,7 @@ class OptimizeLoop:
             trial.fail(error)
             return error
         try:
-            if trial.state != "failed" or trial._ended_unasked:  # a late value may still count
+            if not trial._cut_short:
                 trial._send(entry)
         except TenfoldError as error:
             value = entry.get("value", entry.get("values"))

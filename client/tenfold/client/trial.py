@@ -110,8 +110,8 @@ class Trial(SuggestCalls):
         self._in_objective = False
         self._asks_to_prune = False
         self._on_lost: Callable[[], None] | None = None
-        self._ended_unasked = False
-        """A renewal, and no report of its own, brought the news that it has ended."""
+        self._cut_short = False
+        """The objective knows that the run is over, so what it returns is no full result."""
         study._leases.hold(self)
 
     def __repr__(self) -> str:
@@ -200,6 +200,7 @@ class Trial(SuggestCalls):
         )
         stops_itself = (self._calls or self._asks_to_prune) and not self.ended
         decision = self._send(entry)
+        self._cut_short |= decision.stop
         if decision.stop and self._in_objective and (self.superseded or not stops_itself):
             raise Pruned(decision.reason or f"Trial {self.number} is {decision.state}.")
         return decision
@@ -207,10 +208,12 @@ class Trial(SuggestCalls):
     def should_prune(self) -> bool:
         """Whether to stop training, as the last `report` decided. It costs no request."""
         self._asks_to_prune = True
+        self._cut_short |= self.ended
         return self.ended
 
     def prune(self) -> Decision:
         """End the trial as pruned, by your own decision."""
+        self._cut_short = True
         return self._send({"pruned": True})
 
     def tell(
@@ -242,6 +245,7 @@ class Trial(SuggestCalls):
             error: The cause, as text or as an exception, whose traceback is stored too.
             attributes: Any JSON values to store, by name.
         """
+        self._cut_short = True
         return self._send(make_entry(None, attributes, error=error_text(error)))
 
     def annotate(
@@ -313,7 +317,6 @@ class Trial(SuggestCalls):
         """Take in, on the renewer's thread, that the run has ended."""
         if self.ended:
             return
-        self._ended_unasked = True
         self._note(verdict)
         overdue = self.state == "failed" and self._study._spec.budget.run_seconds
         if (self.superseded or overdue) and (on_lost := self._on_lost):

@@ -36,6 +36,8 @@ class Smoothed(NamedTuple):
 
 def smoothed_best(search: AskTellSearch, best: Trial) -> Smoothed | None:
     """None if there are too few trials or, without folds, no sign of noise."""
+    if not search.space:
+        return None
     encoding, trials, rows = Encoding(search.space), [], []
     for trial in (best, *(t for t in search.trials[-_LATEST:] if t is not best)):
         if (

@@ -22,6 +22,8 @@ def importances(space: Space, trials: Sequence[Observation]) -> dict[str, float]
     prediction when that parameter alone is shuffled. The result is empty with fewer than four
     complete trials, or if nothing explains their losses.
     """
+    if not space:
+        return {}
     from sklearn.ensemble import ExtraTreesRegressor
 
     encoding, rng = Encoding(space), np.random.default_rng(0)
