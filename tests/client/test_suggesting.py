@@ -211,3 +211,11 @@ def test_a_study_with_no_parameter_yet_can_be_read(undeclared):
     study = undeclared(sampler="auto")
     study.optimize(lambda trial: trial.number, trials=5)
     assert (study.best().params, study.importances()) == ({}, {})
+
+
+def test_a_growing_space_can_start_from_an_earlier_study(undeclared):
+    earlier = undeclared()
+    best = earlier.optimize(lambda trial: abs(trial.suggest_float("x", 0, 99) - 7), trials=12)
+    later = undeclared(sampler="auto", start_from=[earlier.name])
+    again = later.optimize(lambda trial: abs(trial.suggest_float("x", 0, 99) - 7), trials=2)
+    assert again.value == pytest.approx(best.value)

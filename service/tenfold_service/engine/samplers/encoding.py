@@ -31,7 +31,7 @@ class Encoding:
         )
         """How many choices each column has; 0 for a range."""
         self.categorical: Mask = self.choices > 0
-        self.varying: Mask = np.array([d.size != 1 for d in self.dimensions])
+        self.varying: Mask = np.array([d.size != 1 for d in self.dimensions], dtype=bool)
         self.ranges = np.flatnonzero(~self.categorical & self.varying)
         """The numeric columns that have more than one value."""
         self.cells = np.array([1 / d.size if d.size else 0.0 for d in self.dimensions])
