@@ -11,6 +11,7 @@ import typer
 from tenfold_app.terminal import printable
 
 if TYPE_CHECKING:
+    from tenfold.objectives import FrontTrial
     from tenfold.studies import StudyInfo, StudySummary
     from tenfold.trials import TrialInfo
 
@@ -62,12 +63,14 @@ def print_study(info: "StudyInfo", best: Sequence["TrialInfo"]) -> None:
     budget = ", ".join(
         f"{key} {value:,.10g}" for key, value in info.spec.budget if value is not None
     )
+    goals = [f"{direction} {name}" for name, direction in (info.spec.objectives or {}).items()]
     facts = {
         "Study": info.name,
         "About": info.description,
         "State": f"{info.state}. {info.reason}" if info.reason else info.state,
         "Notice": info.notice,
-        "Goal": f"{info.direction} {info.metric or ''}".strip(),
+        "Goal": ", ".join(goals) or f"{info.direction} {info.metric or ''}".strip(),
+        "Limits": ", ".join(f"{name} {limit}" for name, limit in info.spec.constraints.items()),
         "Sampler": info.sampler,
         "Trials": counts or "none",
         "Budget": budget,
@@ -84,6 +87,20 @@ def print_study(info: "StudyInfo", best: Sequence["TrialInfo"]) -> None:
             for trial in best
         ]
         print_table(("Trial", "Value", "Parameters"), rows)
+
+
+def print_front(front: Sequence["FrontTrial"]) -> None:
+    """Print a table of the trials on a front, which must not be empty."""
+    say(f"\nThe front: {len(front):,} of the trials, none of which another beats in everything")
+    rows = [
+        (
+            str(each.trial),
+            *map(_number, each.values.values()),
+            json.dumps(each.params, ensure_ascii=False),
+        )
+        for each in front
+    ]
+    print_table(("Trial", *front[0].values, "Parameters"), rows)
 
 
 def _number(value: float | None) -> str:

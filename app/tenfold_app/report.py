@@ -33,7 +33,8 @@ def print_report(result: Result, console: Console) -> None:
         console.print()
     pick, summary = result.pick, result.summary
     if pick is None:
-        console.print(_text(f"Study {result.study} has no complete trial."))
+        console.print(_text(f"Study {result.study} has no complete trial that it can choose."))
+        _section(console, "Notes", _bullets(result.notes))
     elif summary is None:
         _print(console, _rows(_best_trial(result, pick)))
         remarks = [part.message for part in (result.luck, *result.edges) if part]

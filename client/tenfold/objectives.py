@@ -28,6 +28,10 @@ class Constraint(Request):
             raise ValueError(f"`min` ({self.min:g}) is above `max` ({self.max:g})")
         return self
 
+    def __str__(self) -> str:
+        ends = (("at least", self.min), ("at most", self.max))
+        return " and ".join(f"{words} {end:.12g}" for words, end in ends if end is not None)
+
     def breach(self, value: float | None) -> str | None:
         """How a value breaks it, in words that follow the metric's name; None if it does not."""
         if value is None:
@@ -39,7 +43,7 @@ class Constraint(Request):
         return None
 
 
-Constraints = Annotated[dict[Label, Constraint], AtMost(16)]
+Constraints = Annotated[dict[Label, Constraint], AtMost(100)]
 
 
 def breaches(constraints: Constraints, metrics: Mapping[str, float | None]) -> list[str]:

@@ -255,7 +255,7 @@ def test_what_has_no_counterpart_is_kept_aside_and_reported(client, journal):
     notes = imported(journal)["source"]["notes"]
     for expected in [
         "Trial 0: failed, as the value is infinite",
-        "Trial 1: failed for breaking a constraint",
+        "Trial 3: constraint.memory is set to 0",
         "Trial 2: points of the curve",
         "Trial 2: the attribute 'blob'",
         "Trial 2: the attribute ''",
@@ -269,23 +269,21 @@ def test_what_has_no_counterpart_is_kept_aside_and_reported(client, journal):
     study = client.get_study("source")
     infinite, infeasible, odd, _ = study.trials()
     assert (infinite.params, infinite.attributes["optuna.value"]) == ({"clip": "inf"}, "-inf")
-    assert (infeasible.metrics, infeasible.attributes["optuna.value"]) == (
-        {"constraint.memory": 1},
-        1,
-    )
+    assert infeasible.metrics == {"constraint.memory": 1}
+    assert (infeasible.state, infeasible.value, infeasible.feasible) == ("complete", 1, False)
     assert (odd.attributes["score"], odd.step) == ("nan", 2)
     assert odd.attributes["f"] == r"\udc80"
     assert odd.attributes["optuna.curve"] == [[1, "nan"], [2**40, 1]]
     assert study.best().trial == 2
 
 
-def test_several_objectives_need_a_choice_and_an_empty_study_has_no_space(client, journal):
+def test_five_objectives_need_a_choice_and_an_empty_study_has_no_space(client, journal):
     source_study(journal, "empty")
-    both = source_study(journal, "both", directions=["minimize", "maximize"])
-    both.optimize(lambda trial: (plain(trial), trial.number), 3)
+    both = source_study(journal, "both", directions=["minimize", *["maximize"] * 4])
+    both.optimize(lambda trial: (plain(trial), *[trial.number] * 4), 3)
     out = tenfold("import-optuna", journal).out
     assert "empty: not imported" in out
-    assert "both: not imported (3 trials)\n  - It has 2 objectives" in out
+    assert "both: not imported (3 trials)\n  - It has 5 objectives" in out
     assert client.list_studies() == []
 
     assert list(imported(journal, "--objective", "1", "--study", "both")) == ["both"]
@@ -293,6 +291,44 @@ def test_several_objectives_need_a_choice_and_an_empty_study_has_no_space(client
     assert (best.value, best.metrics["objective_0"]) == (2, best.params["x"])
     assert imported(journal, "--objective", "0")["both"]["name"] == "both-optuna"
     assert "Did you mean 'both'" in tenfold("import-optuna", journal, "--study", "boht", code=1).err
+
+
+@pytest.mark.filterwarnings("ignore::optuna.exceptions.ExperimentalWarning")
+def test_a_study_with_several_objectives_and_constraints_comes_over_whole(client, journal):
+    def objective(trial):
+        x, y = plain(trial), trial.suggest_float("y", 0, 1)
+        set_constraint(trial, "memory", -math.inf if trial.number == 1 else y - 0.7)
+        return x + y, math.inf if trial.number == 2 else x * x + (1 - y) / 4
+
+    source = source_study(journal, directions=["maximize", "minimize"])
+    source.set_metric_names(["score", "latency"])
+    for added in (20, 5):
+        source.optimize(objective, added)
+        assert imported(journal)["source"]["added"] == added
+    study = client.get_study("source")
+    objectives = study.info().spec.objectives
+    assert list(objectives.items()) == [("score", "maximize"), ("latency", "minimize")]
+    feasible = [t for t in source.trials if t.params["y"] <= 0.7 or t.number == 1]
+    points = {t.number: (-t.values[0], t.values[1]) for t in feasible if t.number != 2}
+    front = {
+        n for n, p in points.items() if not any(q < p and q[1] < p[1] for q in points.values())
+    }
+    assert {each.trial: list(each.values.values()) for each in study.front()} == {
+        number: source.trials[number].values for number in front
+    }
+    assert len(front) > 2 and len(study.trials(feasible=False)) == 25 - len({*points, 2}) > 0
+    assert study.trial(2).state == "failed"
+    assert imported(journal, "--objective", "0")["source"]["name"] == "source-optuna"
+    assert imported(journal)["source"]["added"] == 0
+
+
+def test_a_trial_that_breaks_a_constraint_newer_than_the_import_does_not_lead(client, journal):
+    source = source_study(journal)
+    source.optimize(plain, 1)
+    imported(journal)
+    source.optimize(lambda trial: set_constraint(trial, "late", 1) or plain(trial) - 1, 1)
+    assert "Trial 1: failed for breaking a constraint" in imported(journal)["source"]["notes"]
+    assert client.get_study("source").best().trial == 0
 
 
 def test_one_studys_fault_does_not_stop_the_others(client, journal):

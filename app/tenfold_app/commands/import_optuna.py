@@ -40,7 +40,7 @@ def import_optuna(
         int | None,
         option(
             "OBJECTIVE",
-            "Import studies of several objectives too, optimizing this one (from 0).",
+            "Of several objectives, optimize only this one (from 0).",
             metavar="N",
             min=0,
         ),

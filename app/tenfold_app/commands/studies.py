@@ -13,7 +13,7 @@ import typer
 
 from tenfold_app.commands.datasets import mention_old_files
 from tenfold_app.commands.options import AsJson, StudyName, Url, option
-from tenfold_app.listing import print_json, print_studies, print_study, say
+from tenfold_app.listing import print_front, print_json, print_studies, print_study, say
 
 if TYPE_CHECKING:
     from tenfold.client import Study
@@ -89,9 +89,12 @@ def show(name: StudyName, url: Url = None, as_json: AsJson = False) -> None:
     with _opened(name, url) as study:
         info, result = study.info(), study.result()
         order = "-value" if info.spec.maximizes else "value"
-        best = study.trials(limit=_BEST_TRIALS, state="complete", order_by=order)
+        best = study.trials(limit=_BEST_TRIALS, feasible=True, order_by=order)
     if as_json:
         print_json(dict(info) | {"result": result.model_dump(exclude_unset=info.plan is None)})
+    elif result.front:
+        print_study(info, [])
+        print_front(result.front)
     elif info.plan is None or result.best is None:
         print_study(info, best)
     else:

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from optuna.trial import FrozenTrial, TrialState
@@ -16,15 +16,16 @@ from tenfold.space import Space
 from tenfold.trials import TrialInfo
 from tenfold.wire import canonical
 from tenfold_app.optuna_import import targets
+from tenfold_app.optuna_import.goals import MAX_OBJECTIVES, METRIC_NAMES, Goals
 from tenfold_app.optuna_import.notes import Notes
 from tenfold_app.optuna_import.source import SourceStudy
 from tenfold_app.optuna_import.spaces import infer_space, widened
-from tenfold_app.optuna_import.trials import NUMBER, UNFINISHED, TrialConverter, constraints_of
+from tenfold_app.optuna_import.trials import NUMBER, UNFINISHED, TrialConverter
 
 _BATCH_BYTES = 2**20
 """Small enough that no batch of curves passes the limit on lists in a request."""
-_METRIC_NAMES = "study:metric_names"
-_UNDERSTOOD = re.compile(rf"fixed_params|fail_reason|constraints(:.*)?|{_METRIC_NAMES}")
+_OUTCOMES = {"value", "values", "error", "pruned"}
+_UNDERSTOOD = re.compile(rf"fixed_params|fail_reason|constraints(:.*)?|{METRIC_NAMES}")
 
 
 @dataclass(frozen=True)
@@ -59,11 +60,13 @@ def import_study(
     objectives = len(source.directions)
     if not any(trial.params for trial in trials):
         notes.add("No trial has drawn a parameter yet, so its space is unknown.")
-    elif objectives > 1 and (options.objective is None or options.objective >= objectives):
+    elif objectives > MAX_OBJECTIVES and options.objective is None:
         notes.add(
-            f"It has {objectives} objectives, and a study here has one. Choose it with "
-            f"--objective 0 to {objectives - 1}; the others are then kept as metrics."
+            f"It has {objectives} objectives, and a study here has at most {MAX_OBJECTIVES}. "
+            f"Choose one with --objective 0 to {objectives - 1}; the others are kept as metrics."
         )
+    elif 1 < objectives <= (options.objective or 0):
+        notes.add(f"It has {objectives} objectives, so --objective can be 0 to {objectives - 1}.")
     else:
         try:
             _Import(client, source, trials, options, notes).run(result)
@@ -87,7 +90,8 @@ class _Import:
         self._trials = trials
         self._options = options
         self._notes = notes
-        self._objective = (options.objective or 0) if len(source.directions) > 1 else 0
+        self._goals = Goals.of(source, trials, options.objective)
+        self._objective = self._goals.chosen
 
     def run(self, result: ImportResult) -> None:
         source, notes = self._source, self._notes
@@ -114,20 +118,21 @@ class _Import:
         if destination.study:
             self._update(study, widen=bool(missing))
         self._note_what_stays_behind(missing)
-        space = study.info().spec.space
-        assert space is not None
-        converter = TrialConverter(space, self._objective_names(), self._objective, notes)
+        spec = study.info().spec
+        goals = replace(self._goals, constraints=list(spec.constraints))
+        if spec.objectives:  # The source may have named its objectives since the first import.
+            goals = replace(goals, directions=dict(spec.objectives))
+        converter = TrialConverter(spec.space or {}, goals, notes)
         converted = (_keyed(converter.convert(t), stand_ins.get(t.number)) for t in missing)
         for batch in _batches(converted):
             result.added += self._add(study, batch)
 
     def _create(self, name: str) -> Study:
         space, pruner = infer_space(self._trials, self._notes), self._pruner()
-        maximizes = self._source.directions[self._objective] == "maximize"
         study = self._client.create_study(
             name=name,
             description=targets.description(self._source, self._objective, self._notes),
-            direction="maximize" if maximizes else "minimize",
+            **self._goals.fields(),
             space=space,
             sampler=self._options.sampler,
             pruner=pruner,
@@ -190,23 +195,18 @@ class _Import:
         self._notes.add(f"{name} covers its values in Optuna, but keeps its earlier condition.")
         return True
 
-    def _objective_names(self) -> list[str]:
-        numbered = [f"objective_{index}" for index in range(len(self._source.directions))]
-        return list(self._source.system.get(_METRIC_NAMES) or numbered)
-
     def _note_what_stays_behind(self, missing: Sequence[FrozenTrial]) -> None:
         if not missing:
             return
-        names = self._objective_names()
-        if len(names) > 1:
+        names = list(self._goals.directions)
+        if self._objective is None:
+            self._notes.add(f"Its objectives are {list_text(names)}.")
+        elif len(names) > 1:
             self._notes.add(f"It optimizes {names[self._objective]}. Every objective is a metric.")
-        elif _METRIC_NAMES in self._source.system:
+        elif METRIC_NAMES in self._source.system:
             self._notes.add(f"The name of its value, {names[0]!r}, has no place here.")
-        if any(constraints_of(trial) for trial in missing):
-            self._notes.add(
-                "Tenfold has no constraints. Their values are the metrics constraint.*; "
-                "from now on, fail a trial that breaks one."
-            )
+        if constraints := self._goals.constraints:
+            self._notes.add(f"Its constraints are metrics of at most 0: {list_text(constraints)}.")
         keys = {key for trial in missing for key in trial.system_attrs} | set(self._source.system)
         if kinds := {re.split(r":|_\d", key)[0] for key in keys if not _UNDERSTOOD.fullmatch(key)}:
             self._notes.add(
@@ -217,7 +217,7 @@ class _Import:
         try:
             return len(study.add_trials(batch))
         except Conflict as refusal:  # results are always taken, but a queued trial needs budget
-            results = [each for each in batch if each.keys() & {"value", "error", "pruned"}]
+            results = [each for each in batch if each.keys() & _OUTCOMES]
             for number in {each["attributes"][NUMBER] for each in batch}.difference(
                 each["attributes"][NUMBER] for each in results
             ):

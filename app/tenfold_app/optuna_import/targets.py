@@ -37,13 +37,14 @@ def is_valid(name: str) -> bool:
     return bool(re.fullmatch(NAME_PATTERN, name))
 
 
-def heading(source: SourceStudy, objective: int) -> str:
+def heading(source: SourceStudy, objective: int | None) -> str:
     """The first line of an imported study's description."""
-    part = f", objective {objective}" if len(source.directions) > 1 else ""
+    is_whole = objective is None or len(source.directions) == 1
+    part = "" if is_whole else f", objective {objective}"
     return f"Imported from the Optuna study {json.dumps(source.name, ensure_ascii=False)}{part}."
 
 
-def description(source: SourceStudy, objective: int, notes: Notes) -> str:
+def description(source: SourceStudy, objective: int | None, notes: Notes) -> str:
     """Where the study came from, and its attributes, which have no other place."""
     text = heading(source, objective)
     if source.attributes:
@@ -54,14 +55,14 @@ def description(source: SourceStudy, objective: int, notes: Notes) -> str:
     return text[: limits.TEXT_CHARACTERS]
 
 
-def is_unedited(text: str, source: SourceStudy, objective: int) -> bool:
+def is_unedited(text: str, source: SourceStudy, objective: int | None) -> bool:
     """Whether a description is still one that an import wrote."""
     first, _, attributes = text.partition(_ATTRIBUTES)
     return first == heading(source, objective) and "\n" not in attributes
 
 
 def find_destination(
-    client: Client, source: SourceStudy, trials: Sequence[FrozenTrial], objective: int
+    client: Client, source: SourceStudy, trials: Sequence[FrozenTrial], objective: int | None
 ) -> Destination:
     """The study that an earlier import of this source made, or else a free name.
 
@@ -72,8 +73,10 @@ def find_destination(
     related = re.compile(rf"{re.escape(first)}|{re.escape(stem)}-optuna(-\d+)?")
     taken = {s.name: s for s in client.list_studies(search=stem) if related.fullmatch(s.name)}
     for summary in taken.values():
-        if summary.kind == "ask_tell" and summary.direction == source.directions[objective]:
+        if summary.kind == "ask_tell" and summary.direction == source.directions[objective or 0]:
             study = client.get_study(summary.name)
+            if bool(study.info().spec.objectives) != (objective is None):
+                continue
             imported = [trial for trial in study.trials() if NUMBER in trial.attributes]
             if _is_copy(summary, imported, trials, heading(source, objective)):
                 return Destination(summary.name, study, imported)

@@ -11,6 +11,7 @@ from tenfold.client.values import as_json
 from tenfold.errors import InvalidInput
 from tenfold.space import Space, check_params
 from tenfold.wire import Params, canonical
+from tenfold_app.optuna_import.goals import NAME_LENGTH, Goals, constraints_of
 from tenfold_app.optuna_import.notes import Notes
 from tenfold_service.engine.samplers.dimensions import dimension
 
@@ -19,17 +20,16 @@ NUMBER = "optuna.number"
 UNFINISHED = "optuna.state"
 """The attribute of a trial that was waiting or running when it was imported."""
 
-_NAME_LENGTH = 500
 _DEEPEST = limits.NESTING - 8
 
 
 class TrialConverter:
     """Converts Optuna's trials. What Tenfold has no field for goes into `optuna.*` attributes."""
 
-    def __init__(self, space: Space, objectives: list[str], chosen: int, notes: Notes) -> None:
+    def __init__(self, space: Space, goals: Goals, notes: Notes) -> None:
+        """`goals` has the constraints that the imported study has."""
         self._space = space
-        self._objectives = objectives
-        self._chosen = chosen
+        self._goals = goals
         self._notes = notes
 
     def convert(self, trial: FrozenTrial) -> dict[str, Any]:
@@ -73,28 +73,36 @@ class TrialConverter:
                 "points of the curve that are not finite, or past step "
                 f"{limits.COUNT:,}, are in the attribute optuna.curve.",
             )
-        for name, amount in constraints_of(trial).items():
-            fields["metrics"][f"constraint.{name}"[:_NAME_LENGTH]] = amount
+        fields["metrics"] |= constraints_of(trial)
+        if trial.state == TrialState.COMPLETE:
+            for name in self._goals.constraints:
+                if name not in fields["metrics"]:
+                    fields["metrics"][name] = 0.0
+                    self._note(trial, f"{name} is set to 0, as Optuna takes a missing one as met.")
         self._outcome(trial, fields)
 
     def _outcome(self, trial: FrozenTrial, fields: dict[str, Any]) -> None:
-        value = trial.values[self._chosen] if trial.values else None
-        if trial.values and len(trial.values) > 1:
-            fields["metrics"] |= zip(self._objectives, trial.values, strict=True)
+        goals = self._goals
+        named = dict(zip(goals.directions, trial.values or (), strict=False))
+        value: Any = named or None
+        if named and goals.chosen is not None:
+            value = trial.values[goals.chosen]
+            fields["metrics"] |= named if len(named) > 1 else {}
+        later = [v for name, v in constraints_of(trial).items() if name not in goals.constraints]
         if trial.state == TrialState.PRUNED:
             fields["pruned"] = True
             if value is None or value in trial.intermediate_values.values():
                 return
         elif trial.state == TrialState.FAIL or value is None:
             fields["error"] = str(trial.system_attrs.get("fail_reason", "It failed in Optuna."))
-        elif not math.isfinite(value):
+        elif not all(map(math.isfinite, named.values() if goals.chosen is None else [value])):
             fields["error"] = f"Its value in Optuna was {value}, which is not a finite number."
             self._note(trial, "failed, as the value is infinite. It is in optuna.value.")
-        elif not all(amount <= 0 for amount in constraints_of(trial).values()):
+        elif not all(amount <= 0 for amount in later):
             fields["error"] = "It broke a constraint in Optuna."
-            self._note(trial, "failed for breaking a constraint. The value is in optuna.value.")
+            self._note(trial, "failed for breaking a constraint that the study here lacks.")
         else:
-            fields["value"] = value
+            fields["values" if goals.chosen is None else "value"] = value
             return
         if value is not None:
             fields["attributes"]["optuna.value"] = value
@@ -137,7 +145,7 @@ class TrialConverter:
         kept, room = set(), limits.ATTRIBUTE_BYTES
         for name in sorted(sizes, key=lambda name: (name not in (NUMBER, UNFINISHED), sizes[name])):
             if (
-                0 < len(name) <= _NAME_LENGTH
+                0 < len(name) <= NAME_LENGTH
                 and sizes[name] <= room
                 and _is_shallow(attributes[name])
             ):
@@ -157,11 +165,3 @@ def _is_shallow(value: Any, depth: int = 0) -> bool:
         return True
     members = value.values() if isinstance(value, dict) else value
     return depth < _DEEPEST and all(_is_shallow(member, depth + 1) for member in members)
-
-
-def constraints_of(trial: FrozenTrial) -> dict[str, float]:
-    """A trial's constraint values, by name or position. Only Optuna 5 has a property for them."""
-    stored = trial.system_attrs
-    listed = {str(index): value for index, value in enumerate(stored.get("constraints") or ())}
-    prefix = "constraints:"
-    return listed | {key[len(prefix) :]: stored[key] for key in stored if key.startswith(prefix)}

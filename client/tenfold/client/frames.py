@@ -1,6 +1,6 @@
 """Trials as a data frame."""
 
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 
 import pandas as pd
 
@@ -22,14 +22,18 @@ _COLUMNS = {
 }
 
 
-def trials_frame(trials: Sequence[TrialInfo]) -> pd.DataFrame:
+def trials_frame(trials: Sequence[TrialInfo], front: Container[int] = ()) -> pd.DataFrame:
     """The columns of an export, with lists, dicts and mixed choices left as Python values."""
     columns = {
         name: pd.Series([getattr(trial, name) for trial in trials], dtype=dtype)
         for name, dtype in _COLUMNS.items()
     }
-    for group in ("params", "metrics", "attributes"):
-        rows = [getattr(trial, group) for trial in trials]
+    if any(trial.feasible is not None for trial in trials):
+        columns["feasible"] = pd.Series([trial.feasible for trial in trials], dtype="boolean")
+    if any(trial.values for trial in trials):
+        columns["front"] = pd.Series([trial.number in front for trial in trials])
+    for group in ("values", "params", "metrics", "attributes"):
+        rows = [getattr(trial, group) or {} for trial in trials]
         for key in dict.fromkeys(key for row in rows for key in row):
             columns[f"{group}.{key}"] = pd.Series([row.get(key) for row in rows])
     if any(trial.fold_scores for trial in trials):

@@ -33,6 +33,7 @@ class TrialFilter(TypedDict, total=False):
     worker: str
     min_value: float
     max_value: float
+    feasible: bool
     order_by: str
     search: int
     curves: bool
@@ -107,6 +108,7 @@ class StudyReader:
             worker: Who ran them.
             min_value: The lowest value to include.
             max_value: The highest value to include.
+            feasible: Only complete trials that meet the constraints or, if False, that break one.
             order_by: `number` (the default), `value`, `finished_at` or `revision`. A leading `-`
                 reverses the order.
             search: 0 (the default) for the search on all rows, or k + 1 for that in outer fold k.
@@ -147,7 +149,9 @@ class StudyReader:
         with requiring("trials_dataframe", "pandas"):
             from tenfold.client.frames import trials_frame
 
-        return trials_frame(self.trials(**filters))
+        trials = self.trials(**filters)
+        front = self.front() if any(trial.values for trial in trials) else []
+        return trials_frame(trials, {each.trial for each in front})
 
     def export(
         self, path: PathLike, format: Literal["csv", "parquet"] | None = None, *, search: int = 0

@@ -34,7 +34,7 @@ from tenfold_service.api.routing import (
 from tenfold_service.commands import ask_tell, voiding
 from tenfold_service.core import Service
 from tenfold_service.engine import AskTellStudy
-from tenfold_service.queries import history
+from tenfold_service.queries import history, results
 from tenfold_service.storage.stored_study import StoredStudy
 from tenfold_service.storage.studies import require_id
 
@@ -163,7 +163,8 @@ def export_trials(
     trials = export.all_trials(service_of(request).database, name, search, states)
     if redactor := redactor_for(request):
         trials = [redactor.redact(trial) for trial in trials]
-    body = write(trials)
+    front = results.result(service_of(request), name).front if any(t.values for t in trials) else []
+    body = write(trials, {each.trial for each in front})
     stem = "-".join([name, *([f"outer-fold-{search - 1}"] if search else []), *states])
     headers = {"Content-Disposition": f'attachment; filename="{stem}.{format}"'}
     return Response(body, headers=headers, media_type=media_type)

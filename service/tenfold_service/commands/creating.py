@@ -69,7 +69,7 @@ def store_study(
         "tags": spec.tags,
         "description": spec.description,
         "direction": "maximize" if spec.maximizes else "minimize",
-        "metric": plan and plan.metric,
+        "metric": plan.metric if plan else next(iter(spec.objectives or ()), None),
         "dataset_id": spec.data and spec.data.dataset,
         "created_at": now,
         "first_spec": stored_spec,

@@ -2,6 +2,7 @@
 
 import csv
 import io
+from collections.abc import Container
 from typing import Any
 
 import pyarrow as pa
@@ -32,9 +33,9 @@ _MISSING = object()
 _PLAIN = {bool: pa.bool_(), int: pa.int64(), float: pa.float64(), str: pa.string()}
 
 
-def to_csv(trials: list[TrialInfo]) -> bytes:
+def to_csv(trials: list[TrialInfo], front: Container[int] = ()) -> bytes:
     """The trials as CSV in UTF-8, in which no cell can be taken for a formula."""
-    columns = _columns(trials)
+    columns = _columns(trials, front)
     text = io.StringIO()
     writer = csv.writer(text)
     writer.writerow(columns)
@@ -42,9 +43,9 @@ def to_csv(trials: list[TrialInfo]) -> bytes:
     return text.getvalue().encode()
 
 
-def to_parquet(trials: list[TrialInfo]) -> bytes:
+def to_parquet(trials: list[TrialInfo], front: Container[int] = ()) -> bytes:
     """The trials as Parquet. A column of mixed or nested values holds each as JSON text."""
-    columns = _columns(trials)
+    columns = _columns(trials, front)
     table = pa.table({column: _array(column, values) for column, values in columns.items()})
     file = io.BytesIO()
     pq.write_table(table, file)
@@ -65,10 +66,14 @@ def all_trials(
         query = query.model_copy(update={"page_token": page.next_page_token})
 
 
-def _columns(trials: list[TrialInfo]) -> dict[str, list[Any]]:
+def _columns(trials: list[TrialInfo], front: Container[int]) -> dict[str, list[Any]]:
     columns = {field: [getattr(trial, field) for trial in trials] for field in _FIXED}
-    for group in ("params", "metrics", "attributes"):
-        rows = [getattr(trial, group) for trial in trials]
+    if any(trial.feasible is not None for trial in trials):
+        columns["feasible"] = [trial.feasible for trial in trials]
+    if any(trial.values for trial in trials):
+        columns["front"] = [trial.number in front for trial in trials]
+    for group in ("values", "params", "metrics", "attributes"):
+        rows = [getattr(trial, group) or {} for trial in trials]
         keys = dict.fromkeys(key for row in rows for key in row)
         if len(keys) > limits.PARAMETERS:  # a column for each would be nearly all empty cells
             columns[group] = rows

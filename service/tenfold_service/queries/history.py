@@ -66,6 +66,8 @@ class TrialQuery(PageQuery):
     worker: Label | None = None
     min_value: Number | None = None
     max_value: Number | None = None
+    feasible: bool | None = None
+    """Only the complete trials that meet the study's constraints or, if false, that break one."""
     changed_since: Annotated[int, Field(ge=0, le=limits.INTEGER)] | None = None
     """Only trials changed after this `revision` of an earlier reply."""
     order_by: (
@@ -179,6 +181,9 @@ def _matching(study_id: int, query: TrialQuery) -> Select[*tuple[Any, ...]]:
         conditions.append(columns.value >= query.min_value)
     if query.max_value is not None:
         conditions.append(columns.value <= query.max_value)
+    if query.feasible is not None:
+        meets = func.coalesce(columns.feasible, True)
+        conditions += [columns.state == "complete", meets == query.feasible]
     if query.changed_since is not None:
         conditions.append(columns.revision > query.changed_since)
     return select(*trials.COLUMNS).where(*conditions)

@@ -84,7 +84,9 @@ class _SearchStatements:
             row = self.connection.execute(earlier.limit(1), bounds).first() if before else None
 
     def _best_first(self) -> Select[*tuple[Any, ...]]:
-        complete = self.select(_trial.number, _trial.value).where(_trial.value.is_not(None))
+        complete = self.select(_trial.number, _trial.value).where(
+            _trial.value.is_not(None), _trial.feasible.is_not(False)
+        )
         return complete.order_by(
             _trial.value.desc() if self._maximizes else _trial.value, _trial.number
         )

@@ -2,7 +2,7 @@ import { scoreFormat } from "../core/format.js";
 import { blank, card } from "../parts/basics.js";
 import { chart } from "../plot/chart.js";
 import { color, escapedApart, lines, series } from "../plot/style.js";
-import { countAxis, failedPoints, FOOT_AXIS, lastValue } from "./points.js";
+import { countAxis, failedPoints, FOOT_AXIS, infeasibleMarker, lastValue } from "./points.js";
 import { partialPoints, points, valueAxis } from "./points.js";
 
 export function history(context) {
@@ -40,7 +40,8 @@ export function bestSoFar(feed, name, line) {
 function figure(context) {
   const { feed, trials, page } = context;
   const number = (trial) => trial.number;
-  const complete = trials.filter((trial) => trial.value !== null);
+  const complete = trials.filter((trial) => trial.value !== null && trial.feasible !== false);
+  const infeasible = trials.filter((trial) => trial.feasible === false);
   const families = Object.keys(page.study.plan?.models ?? {});
   const labels = escapedApart(families, 24);
   const ofFamily = (name, index) =>
@@ -56,6 +57,7 @@ function figure(context) {
     ...(page.study.plan
       ? families.map(ofFamily)
       : [points("Complete", complete, number, series(0))]),
+    ...(infeasible.length ? [points("Infeasible", infeasible, number, infeasibleMarker())] : []),
     failedPoints(trials, number),
   ];
   const axes = { xaxis: countAxis("trial", feed.total), yaxis: valueAxis(context), ...FOOT_AXIS };

@@ -10,13 +10,19 @@ const MAX_HOVERED_PARAMETERS = 10;
 /** A trial's value or, if it has none, the last one that it reported. */
 export const lastValue = (trial) => trial.value ?? trial.partial_value;
 
+/** A trial's state, except that a complete one that breaks a constraint is "infeasible". */
+export const stateOf = (trial) => (trial.feasible === false ? "infeasible" : trial.state);
+
+export const infeasibleMarker = () => ({ symbol: "square-open", color: color("bad") });
+
 /** `scoreText` formats its value. */
 export function hoverText(trial, scoreText = score) {
   const step = trial.value === null && trial.step !== null ? ` ${reached(trial)}` : "";
   const value = lastValue(trial) === null ? "" : `: ${scoreText(lastValue(trial))}${step}`;
   const params = Object.entries(trial.params).slice(0, MAX_HOVERED_PARAMETERS);
   return lines([
-    `Trial ${trial.number}, ${trial.state}${value}`,
+    `Trial ${trial.number}, ${stateOf(trial)}${trial.values ? "" : value}`,
+    ...Object.entries(trial.values ?? {}).map(([name, each]) => `${name}: ${score(each)}`),
     trial.error ? causeOf(trial.error) : "",
     ...params.map(([name, setting]) => `${name} = ${valueText(setting)}`),
   ]);

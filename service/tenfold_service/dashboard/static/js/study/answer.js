@@ -8,6 +8,7 @@ import { extent, padded } from "../core/numbers.js";
 import { interval } from "../parts/bars.js";
 import { blank, card, facts, statTile, hint, isOpen, notice } from "../parts/basics.js";
 import { message } from "../parts/message.js";
+import { front } from "./front.js";
 import { modelAddress, trialLink } from "./links.js";
 import { hasTable } from "./plan.js";
 
@@ -20,16 +21,21 @@ const ESTIMATE_LABELS = {
 export function answer(page) {
   const { study, result, pick } = page;
   if (!result) return card({ title: "Loading…", wide: true });
-  if (!study.plan) return pick ? [bestTrial(page), valueChecks(page)] : noAnswer(study);
+  if (result.front?.length) return [front(page), valueChecks(page)];
+  if (!study.plan) return [pick ? bestTrial(page) : noAnswer(study), valueChecks(page)];
   const model = pick ? [chosenModel(page), ensemble(page), simplest(page)] : [noAnswer(study)];
   return [findings(page), ...model, checks(page)];
 }
 
 function noAnswer(study) {
+  const isLimited = Object.keys(study.spec.constraints).length > 0;
+  const [future, past] = isLimited
+    ? ["is complete and meets the constraints", "was completed within the constraints"]
+    : ["is complete", "was completed"];
   const code = `study = tenfold.Client(url).get_study("${study.name}")\nstudy.optimize(objective)`;
   return card(
     { title: isOpen(study) ? "No answer yet" : "No answer", wide: true },
-    blank(isOpen(study) ? "It appears here once a trial is complete." : "No trial was completed."),
+    blank(isOpen(study) ? `It appears here once a trial ${future}.` : `No trial ${past}.`),
     isOpen(study) &&
       !study.plan && [hint("Your own code runs this study's trials:"), h("pre", null, code)],
   );
@@ -59,7 +65,8 @@ function hero(label, left, right) {
 
 function bestTrial(page) {
   const { study, pick } = page;
-  const goal = study.direction === "maximize" ? "Highest value" : "Lowest value";
+  const feasible = Object.keys(study.spec.constraints).length ? " feasible" : "";
+  const goal = `${study.direction === "maximize" ? "Highest" : "Lowest"}${feasible} value`;
   const { estimate } = page.result;
   const leaders = page.final.ranked().slice(0, 2);
   const scoreText = format.scoreFormat([

@@ -62,17 +62,24 @@ export class TrialFeed {
     return this.trials.filter((trial) => trial.number % this.stride === 0);
   }
 
-  /** The complete ones of these trials, the best first. */
+  /** The complete ones of these trials, the best first. Infeasible ones come last. */
   ranked(trials = this.trials) {
     const sign = this.maximizes ? -1 : 1;
-    return trials.filter((t) => t.value !== null).sort((a, b) => sign * (a.value - b.value));
+    const broken = (trial) => Number(trial.feasible === false);
+    const complete = trials.filter((trial) => trial.value !== null);
+    return complete.sort((a, b) => broken(a) - broken(b) || sign * (a.value - b.value));
   }
 
-  /** The trials that beat all before them. */
+  /** The best feasible trial. With several objectives, there is none. */
+  get best() {
+    return this.ranked().find((trial) => trial.feasible !== false && !trial.values);
+  }
+
+  /** The feasible trials that beat all before them. */
   get records() {
     const found = [];
     for (const trial of this.trials) {
-      if (trial.value === null) continue;
+      if (trial.value === null || trial.feasible === false) continue;
       const best = found.at(-1)?.value;
       if (best === undefined || (this.maximizes ? trial.value > best : trial.value < best)) {
         found.push(trial);

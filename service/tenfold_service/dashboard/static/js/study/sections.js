@@ -76,7 +76,7 @@ function chartContext(page, trials, ...key) {
     page,
     feed,
     trials,
-    best: feed.ranked()[0],
+    best: feed.best,
     mayBeLog,
     scale,
     valueName: valueName(page.study),

@@ -16,8 +16,11 @@ export function setup({ study, result }) {
   const notes = plan ? (result?.notes ?? plan.notes) : [];
   const limits = Object.entries(spec.budget).filter(([, limit]) => limit !== null);
   const versions = Object.entries(study.versions).map((pair) => pair.join(" "));
+  const only = { [study.metric ?? "the value"]: study.direction };
+  const goals = Object.entries(spec.objectives ?? only);
   const method = facts([
-    ["Goal", `${study.direction} ${study.metric ?? "the value"}`],
+    ["Goal", goals.map(([name, direction]) => `${direction} ${name}`).join(", ")],
+    ["Constraints", Object.entries(spec.constraints).map(constraintText).join(", ") || null],
     ...(plan ? dataFacts(plan) : []),
     ["Folds", spec.folds],
     ["Outer folds", spec.outer_folds],
@@ -43,6 +46,10 @@ export function setup({ study, result }) {
         ),
       ),
   ];
+}
+
+function constraintText([name, { min, max }]) {
+  return [min !== null && `${min} ≤`, name, max !== null && `≤ ${max}`].filter(Boolean).join(" ");
 }
 
 function dataFacts(plan) {

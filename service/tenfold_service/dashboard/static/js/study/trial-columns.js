@@ -1,7 +1,7 @@
 // The columns of the table of trials. Each has a `sortKey` of a trial, and `cellsOf`, which takes
 // the rows that are shown and gives the cell of one: a cell shows enough to differ from the others.
 
-import { lastValue } from "../charts/points.js";
+import { lastValue, stateOf } from "../charts/points.js";
 import { h } from "../core/dom.js";
 import * as format from "../core/format.js";
 import { shortenedApart } from "../core/labels.js";
@@ -22,6 +22,7 @@ export function columnsOf(page, showsAll) {
     column("Trial", "number", (trial) => trial.number, each(link)),
     column("State", "state", (trial) => trial.state, each(stateBadge)),
     column(format.valueName(page.study), "value", (trial) => trial.value, valueCells, "number"),
+    ...measuredColumns(page.study),
     ...parameterColumns(page, showsAll),
     column("Took", "took", took, each(took, format.duration), "number"),
     column("Ended", "finished_at", ended, each(ended, format.dateTime), "tight"),
@@ -46,7 +47,7 @@ function each(of, show = (value) => value) {
   return () => (trial) => show(of(trial));
 }
 
-const stateBadge = (trial) => badge(trial.state);
+const stateBadge = (trial) => badge(stateOf(trial));
 
 /** Cells of any JSON values, whole in their tooltips. */
 function textCells(of) {
@@ -68,6 +69,20 @@ function valueCells(rows) {
       `${scoreText(trial.partial_value)} ${format.reached(trial)}`,
     );
   };
+}
+
+/** A column for each further objective, and for each constrained metric. */
+function measuredColumns({ spec, metric }) {
+  const names = new Set([...Object.keys(spec.objectives ?? {}), ...Object.keys(spec.constraints)]);
+  names.delete(metric);
+  return [...names].map((name) => {
+    const of = (trial) => ({ ...trial.metrics, ...trial.values })[name] ?? null;
+    const cells = (rows) => {
+      const scoreText = format.scoreFormat(rows.map(of));
+      return (trial) => (of(trial) === null ? format.NONE : scoreText(of(trial)));
+    };
+    return column(name, `metric.${name}`, of, cells, "number");
+  });
 }
 
 function clipped(text, kind) {

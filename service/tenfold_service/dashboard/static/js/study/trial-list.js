@@ -58,7 +58,10 @@ export class TrialList {
     const { sortKey } = columns.find((column) => column.order === order.replace(/^-/, ""));
     const { state } = this.#filters();
     const rows = this.#page.shown.trials.filter((trial) => !state || trial.state === state);
-    return this.#pages.slice(rows.sort((a, b) => compare(sortKey(a), sortKey(b), sign)));
+    // By value, a trial that breaks a constraint must not head the table.
+    const last = (trial) => Number(/^-?value$/.test(order) && trial.feasible === false);
+    rows.sort((a, b) => last(a) - last(b) || compare(sortKey(a), sortKey(b), sign));
+    return this.#pages.slice(rows);
   }
 
   view() {
@@ -72,7 +75,8 @@ export class TrialList {
       order: orders.includes(column.order) && column.order,
       cell: column.cellsOf(rows),
     }));
-    const isChosen = (trial) => trial.search === 0 && trial.number === page.pick?.trial;
+    const chosen = new Set([page.pick, ...(page.result?.front ?? [])].map((each) => each?.trial));
+    const isChosen = (trial) => trial.search === 0 && chosen.has(trial.number);
     const title = page.search ? `Trials ${searchName(page.search).toLowerCase()}` : "All trials";
     const about = page.search > 0 && "They saw only that fold's training rows, and give no model.";
     return card(
@@ -83,7 +87,7 @@ export class TrialList {
         rows,
         key: (trial) => trial.number,
         rowClass: (trial) => (isChosen(trial) ? "chosen" : null),
-        sorting: { order, choose: (chosen) => view.set({ order_by: chosen, page: null }) },
+        sorting: { order, choose: (next) => view.set({ order_by: next, page: null }) },
       }),
       !rows.length &&
         blank(page.shown.revision === null ? "Loading…" : "There are no such trials."),

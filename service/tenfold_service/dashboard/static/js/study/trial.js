@@ -1,5 +1,6 @@
 // One trial, on its own page or in an offline report's dialog.
 
+import { stateOf } from "../charts/points.js";
 import { trialCurves } from "../charts/trial-curves.js";
 import { h } from "../core/dom.js";
 import * as format from "../core/format.js";
@@ -37,11 +38,13 @@ function outcome(study, trial) {
   const note = isPartial && `${format.reached(trial)}, the last that it reached`;
   const value = trial.value ?? trial.partial_value;
   const took = format.secondsBetween(trial.started_at, trial.finished_at);
+  const further = Object.entries(trial.values ?? {}).filter(([name]) => name !== study.metric);
   return card(
-    { title: "Outcome", tools: badge(trial.state) },
+    { title: "Outcome", tools: badge(stateOf(trial)) },
     value !== null && statTile(format.valueName(study), format.score(value), note),
-    trial.state === "pruned" && hint(trial.reason),
+    trial.state !== "failed" && trial.reason && hint(trial.reason),
     facts([
+      ...further.map(([name, each]) => [name, format.score(each)]),
       ["Search", trial.search ? searchName(trial.search) : null],
       ["Worker", trial.worker],
       ["Attempt", String(trial.attempt)],

@@ -1,0 +1,42 @@
+"""A front and constraints, from the client through the server to the terminal and the exports."""
+
+import io
+
+import pandas as pd
+
+from tests.support.api import UNIT_SPACE
+from tests.support.commands import tenfold
+
+RESULTS = [(0.9, 30, 8), (0.99, 5, 32), (0.8, 40, 8), (0.7, 10, 8)]
+
+
+def run(client, **goals):
+    study = client.create_study(
+        name="s", space=UNIT_SPACE, constraints={"gb": {"max": 16}}, **goals
+    )
+    for accuracy, ms, gb in RESULTS:
+        value = (accuracy, ms) if "objectives" in goals else accuracy
+        study.ask().tell(value, metrics={"gb": gb})
+    return study
+
+
+def test_the_front_is_shown_and_exported(client):
+    study = run(client, objectives={"score": "maximize", "ms": "minimize"})
+    assert [each.trial for each in study.front()] == [0, 3]
+    trial = study.trial(1)
+    assert (trial.values, trial.metrics) == ({"score": 0.99, "ms": 5}, {"gb": 32})
+    shown = tenfold("show", "s").out
+    assert "maximize score, minimize ms" in shown and "gb at most 16" in shown
+    table = [line.split()[:3] for line in shown.splitlines()[-3:]]
+    assert table == [["Trial", "score", "ms"], ["0", "0.9", "30"], ["3", "0.7", "10"]]
+    for frame in pd.read_csv(io.StringIO(tenfold("export", "s").out)), study.trials_dataframe():
+        assert frame["front"].tolist() == [True, False, False, True]
+        assert frame["feasible"].tolist() == [True, False, True, True]
+        assert frame["values.ms"].tolist() == [30, 5, 40, 10]
+
+
+def test_the_best_trials_that_are_shown_are_feasible(client):
+    study = run(client, direction="maximize")
+    assert (study.info().best_value, study.best().trial) == (0.9, 0)
+    rows = tenfold("show", "s").out.splitlines()[-4:]
+    assert [row.split()[0] for row in rows] == ["Trial", "0", "2", "3"]
