@@ -24,8 +24,12 @@ _DIFFERENCE = 0.7
 _EVIDENCE = 1.5
 """What each standard error of agreement adds to the log odds that a source is related."""
 _PRIOR_ODDS = 0.5
-_HALF_LIFE = 15
+"""The log odds that a source is related, before any result."""
+_LEAST_TRUST = 0.4
+"""The model chooses no trial unless some source is this likely to be related."""
 _FULL = 10
+_HALF_LIFE = 15
+"""After `_FULL` results, the share of trials that the model chooses halves with every so many."""
 
 
 class TransferModel:
@@ -85,16 +89,12 @@ class TransferModel:
         covariances = kernel.between(points, points)
         variance = covariances.diagonal().mean() - covariances.mean() + kernel.noise
         values, noises = warped(losses, np.zeros(len(losses)))
-        values = prior.mean() + values * np.sqrt(prior.var() + _DIFFERENCE**2 * variance * _SPREAD)
+        values = prior.mean() + values * np.sqrt(prior.var() + _DIFFERENCE**2 * variance)
         found = Posterior(kernel, rows, (values - prior) / _DIFFERENCE, noises)
         return found.given(pending, found.predict(pending)[0]) if len(pending) else found
 
     def _predict(self, rows: Array) -> Array:
         return np.array([source.predict(rows)[0] for source in self._sources])
-
-
-_SPREAD = 1.0
-_LEAST_TRUST = 0.4
 
 
 def _agreement(predicted: Array, losses: Array) -> Array:
