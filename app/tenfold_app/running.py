@@ -11,7 +11,7 @@ from typing import Any
 from tenfold.client import Client, Study
 from tenfold.datasets import ReadOptions
 from tenfold.errors import Conflict, Forbidden, InvalidInput, NotFound, TenfoldError
-from tenfold.spec import DeclaredBudget, StudySpec
+from tenfold.spec import CORRECTABLE, DeclaredBudget, StudySpec
 from tenfold.studies import StudyInfo
 from tenfold.wire import canonical, parse
 from tenfold_app.hosting import Host, LocalWorkers, embedded
@@ -53,7 +53,13 @@ def study_from(
         spec["data"]["read"] = (spec["data"].get("read") or {}) | read.model_dump(
             exclude_unset=True
         )
-    return parse(StudySpec, spec), parse(DeclaredBudget, declared)
+    parsed = parse(StudySpec, spec)
+    return parsed, parse(DeclaredBudget, declared | {"settings": _settings(parsed)})
+
+
+def _settings(spec: StudySpec) -> dict[str, Any]:
+    """The fields that a file may change, without the parameters that calls have defined."""
+    return spec.model_dump(mode="json", include=CORRECTABLE, exclude={"space": {*spec.inferred}})
 
 
 def run_study(
@@ -91,17 +97,17 @@ def run_study(
 
 
 def ask_tell_study_from(file: Path) -> tuple[StudySpec, DeclaredBudget]:
-    """The ask/tell study in a file, with the budget that the file declares."""
+    """The ask/tell study in a file, with the budget and the settings that it declares."""
     spec = load_study_file(file)
     if spec.data:
         raise InvalidInput(
             f"{file} has `data`, so `tenfold run` runs it. An agent needs a `space`."
         )
-    return spec, DeclaredBudget(file=spec.budget)
+    return spec, DeclaredBudget(file=spec.budget, settings=_settings(spec))
 
 
 def open_study(client: Client, host: Host | None, spec: StudySpec, budget: DeclaredBudget) -> Study:
-    """Create a study or find it again, and apply its file's budget, tags and editors."""
+    """Create a study or find it again, and apply what has changed in its file."""
     study = _open(client, host, spec)
     _share(study, spec)
     if spec.name:  # otherwise the budget is part of the name
@@ -114,7 +120,7 @@ def _given(flags: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def _open(client: Client, host: Host | None, spec: StudySpec) -> Study:
-    """The study, made now or by an earlier run, whatever its budget is now."""
+    """The study, made now or by an earlier run, whatever has been changed in it since."""
     fields = spec.model_dump(mode="json", exclude={*_SHARING})
     if spec.data is None:
         return _create(client, fields, spec.name or _derived_name(fields, None))
@@ -142,9 +148,10 @@ def _create(client: Client, fields: dict[str, Any], name: str) -> Study:
         return client.create_study(fields)
     except Conflict as conflict:
         try:
-            stored = client.get_study(name).info().spec.budget
-            return client.create_study(fields | {"budget": stored.model_dump()})
-        except (Conflict, NotFound):
+            stored = client.get_study(name).info().spec
+            changed = stored.model_dump(mode="json", include={*CORRECTABLE, "budget", "inferred"})
+            return client.create_study(fields | changed)
+        except (Conflict, InvalidInput, NotFound):
             raise conflict from None
 
 
@@ -163,12 +170,18 @@ def _share(study: Study, spec: StudySpec) -> None:
 
 
 def _declare_budget(study: Study, spec: StudySpec, budget: DeclaredBudget) -> None:
+    """Apply what is new in the file and the flags, and name the settings that this changes."""
+    before = study.info().spec
     try:
-        study.declare_budget(budget)
+        after = _settings(study.declare_budget(budget).spec)
     except Forbidden:
         # Another member may repeat the command to follow the study, if it would change nothing.
-        if study.info().spec.budget != spec.budget:
+        if (before.budget, _settings(before)) != (spec.budget, _settings(spec)):
             raise
+        return
+    if changed := [key for key, value in _settings(before).items() if value != after[key]]:
+        say = plain_console(stderr=True).print
+        say(f"{study.name} keeps its trials, and takes the file's new {' and '.join(changed)}.")
 
 
 def _derived_name(fields: dict[str, Any], digest: str | None) -> str:

@@ -33,7 +33,7 @@ def load_study_file(path: Path) -> StudySpec:
     Raises InvalidInput or TooLarge, naming the file and the line or field.
     """
     try:
-        spec = parse(StudySpec, _names_as_text(_load(_read(path))))
+        spec = parse(StudySpec, _names_as_text(load_yaml(_read(path))))
     except (InvalidInput, TooLarge) as error:
         raise type(error)(f"{path}: {error}") from None
     if spec.data is None:
@@ -66,7 +66,8 @@ def _yaml() -> YAML:
     return yaml
 
 
-def _load(text: str) -> object:
+def load_yaml(text: str) -> object:
+    """The values in a YAML 1.2 text, or InvalidInput that names the line."""
     text = io.StringIO(text, newline=None).read()
     try:
         _check_size(text)
@@ -150,7 +151,7 @@ def _names_as_text(document: Any) -> Any:
             return value
         return {str(key): with_text_keys(each) for key, each in value.items()}
 
-    convert(document, "name")
+    convert(document, "name", "start_from")
     if isinstance(document, dict) and "costs" in document:
         document["costs"] = with_text_keys(document["costs"])
     if isinstance(document, dict) and isinstance(data := document.get("data"), dict):

@@ -12,12 +12,13 @@ from pathlib import Path
 
 from threadpoolctl import threadpool_limits
 
-from benchmarks.samplers import cost, growing, problems, regret
+from benchmarks.samplers import cost, growing, problems, regret, warm_starts
 from benchmarks.samplers.goals import print_table
 
 ROWS = {
     **{name: row.goals_on for name, row in regret.ROWS.items()},
     "grown": growing.goals_on,
+    "start_from": warm_starts.goals_on,
 }
 """Functions from the suite's folder, a set's name and a number of seeds to lines of the table."""
 

@@ -27,8 +27,8 @@ def search(
     spec, run = StudySpec(space=problem.space, sampler=sampler), problems.Run(problem, seed, trials)
     cold = make_sampler(spec.sampler, spec.space, (seed, 0))
     warm, history = warm_started(cold, spec.space, (seed, 0), sources), History()
-    for number in range(trials):
-        params = warm.propose(history, 1).params[0]
+    while not run.spent:
+        number, params = len(history.trials), warm.propose(history, 1).params[0]
         history.record(Observation(number, params, "complete", run.evaluate(params)))
     source = Source([t.params for t in history.trials], [t.loss for t in history.trials])
     return problems.log_regret(problem, run.curve), source
@@ -44,8 +44,8 @@ class Variant:
         self.evaluate = problem.evaluate
 
     def regret(self, losses: np.ndarray) -> np.ndarray:
-        """Not measured for earlier studies."""
-        return losses
+        """Always 1: it is not measured, and an earlier study has all its trials."""
+        return np.ones_like(losses)
 
 
 @cache

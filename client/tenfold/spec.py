@@ -76,8 +76,17 @@ class Budget(Request):
     """Stop once a trial's value is this good, or better."""
 
 
-CORRECTABLE = ("space", "past_values", "models", "sampler", "pruner", "curves", "fit_timeout")
-"""The fields, besides `budget` and labels, that can change once a study has been created."""
+CORRECTABLE = {
+    "description",
+    "space",
+    "past_values",
+    "models",
+    "sampler",
+    "pruner",
+    "curves",
+    "fit_timeout",
+}
+"""The fields, besides `budget`, `tags` and `editors`, that an edited study file changes."""
 
 
 class DeclaredBudget(Request):

@@ -25,6 +25,12 @@ DatabaseUrl = Annotated[
     ),
 ]
 AsJson = Annotated[bool, option("JSON", "Print the result alone, as JSON.", "--json")]
+Plateau = Annotated[
+    int | None, option("PLATEAU", "Stop after this many trials without a gain.", metavar="N")
+]
+TargetValue = Annotated[
+    float | None, option("TARGET_VALUE", "Stop once a trial's value is this good.", metavar="X")
+]
 Allow = Annotated[
     list[str] | None,
     option("ALLOW", "Also build estimators from this module. May be repeated.", metavar="MODULE"),

@@ -7,7 +7,15 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from tenfold_app.commands.options import Allow, AsJson, MemoryLimit, Url, option
+from tenfold_app.commands.options import (
+    Allow,
+    AsJson,
+    MemoryLimit,
+    Plateau,
+    TargetValue,
+    Url,
+    option,
+)
 from tenfold_app.commands.tables import with_read_options
 from tenfold_app.commands.worker import parse_memory_limit
 
@@ -76,6 +84,12 @@ def run(
     seconds: Annotated[
         float | None, _flag("SECONDS", "N", "Start no candidate after running for this long.")
     ] = None,
+    plateau: Plateau = None,
+    target_value: TargetValue = None,
+    start_from: Annotated[
+        list[str] | None,
+        _flag("START_FROM", "STUDY", "An earlier study to guide this one. May be repeated."),
+    ] = None,
     outer_cv: Annotated[
         str | None,
         _flag(
@@ -122,9 +136,11 @@ def run(
         "seed": seed,
         "name": name,
         "outer_cv": outer_cv,
+        "start_from": start_from,
     }
     fields["costs"] = _costs(cost or [])
-    spec, budget = study_from(file, data, read, fields, {"trials": trials, "seconds": seconds})
+    limits = {"trials": trials, "seconds": seconds, "plateau": plateau, "target": target_value}
+    spec, budget = study_from(file, data, read, fields, limits)
     local = LocalWorkers(
         workers or available_cores(), tuple(allow or ()), parse_memory_limit(memory_limit)
     )

@@ -143,6 +143,8 @@ class Client(HistoryReader):
         pruner: str | PrunerSpec | Fields | None = UNSET,
         budget: Budget | Fields = UNSET,
         seed: int = UNSET,
+        start_from: Sequence[str] = UNSET,
+        past_values: Fields = UNSET,
         folds: int | None = UNSET,
         outer_folds: int | None = UNSET,
         confirm: int | None = UNSET,
@@ -179,8 +181,10 @@ class Client(HistoryReader):
             inferred: Those of them whose ranges and conditions follow the objective's calls.
             sampler: How parameters are chosen, such as `auto` (the default), `grid` or `tpe`.
             pruner: When trials stop early, such as `median` or `halving`.
-            budget: Limits on `trials`, `seconds`, `parallel`, `failures` and `run_seconds`.
+            budget: Limits such as `trials`, `seconds`, `plateau`, `target` and `parallel`.
             seed: Seeds the sampler and the folds.
+            start_from: The names of earlier studies, whose trials guide the sampler.
+            past_values: For ask/tell: what a parameter was in earlier trials that lack it.
             folds: For ask/tell: each trial runs on this many folds, and its value is their mean.
             outer_folds: For ask/tell: repeat the search inside this many outer folds.
             confirm: For ask/tell: run the winner afresh this many times at the end.
@@ -209,6 +213,7 @@ class Client(HistoryReader):
         body |= given(sampler=sampler, pruner=pruner, budget=budget, seed=seed)
         body |= given(folds=folds, outer_folds=outer_folds, confirm=confirm)
         body |= given(objectives=objectives, constraints=constraints, inferred=inferred)
+        body |= given(start_from=start_from, past_values=past_values)
         body |= given(data=data, models=models, cv=cv, outer_cv=outer_cv, select=select)
         body |= given(costs=costs, adjust=adjust, feature_importance=feature_importance)
         body |= given(metric=metric, metrics=metrics, fit_timeout=fit_timeout, curves=curves)

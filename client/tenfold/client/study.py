@@ -28,9 +28,9 @@ from tenfold.client.trial import (
 from tenfold.client.values import Value, value_fields
 from tenfold.errors import DamagedFile, InvalidInput
 from tenfold.result import Pick
-from tenfold.spec import Budget, DeclaredBudget, ModelSpec
+from tenfold.spec import Budget, DeclaredBudget, ModelSpec, PrunerSpec, SamplerSpec
 from tenfold.studies import ModelStatus, StudyInfo
-from tenfold.trials import AddedTrials, NewTrial, Suggestions, TrialInfo
+from tenfold.trials import AddedTrials, NewTrial, Suggestions, TrialDetail, TrialInfo
 
 if TYPE_CHECKING:
     from tenfold.client.optimizing import Callback, Objective
@@ -307,7 +307,10 @@ class Study(StudyReader):
         owner: str | None = UNSET,
         budget: Budget | Fields | None = UNSET,
         space: Fields | None = UNSET,
+        past_values: Fields | None = UNSET,
         models: Mapping[str, ModelSpec | Fields] | None = UNSET,
+        sampler: SamplerSpec | Fields | str | None = UNSET,
+        pruner: PrunerSpec | Fields | str | None = UNSET,
         curves: Sequence[Literal["validation", "learning"]] | None = UNSET,
         fit_timeout: float | None = UNSET,
         mix_versions: bool = UNSET,
@@ -322,9 +325,12 @@ class Study(StudyReader):
                 can change this, or `owner`.
             owner: A new owner. The old one keeps no rights, unless they are among the editors.
             budget: The limits to change, as in `{"trials": 200}`. None for a limit lifts it.
-            space: Parameters with a wider range or more choices, or new ones whose `when` no
-                past trial meets.
-            models: New families, or known ones with the same steps and a wider space.
+            space: Parameters with another range or other choices, or new ones.
+            past_values: For each new parameter that applies to past trials, the value that those
+                had, as in `{"dropout": 0}`.
+            models: New families, or known ones with the same steps and another space.
+            sampler: The sampler for further trials. It learns from those so far.
+            pruner: The pruner from now on.
             curves: Which curves to draw, with extra fits.
             fit_timeout: The seconds that one fit may take.
             mix_versions: Go on with workers whose libraries have other versions. The result
@@ -332,11 +338,26 @@ class Study(StudyReader):
         """
         body = given(description=description, budget=budget, space=space, models=models, **unknown)
         body |= given(tags=tags, editors=editors, owner=owner)
+        body |= given(past_values=past_values, sampler=sampler, pruner=pruner)
         body |= given(curves=curves, fit_timeout=fit_timeout, mix_versions=mix_versions)
         return self._transport.send(StudyInfo, "PATCH", self._write_path(), body, slow=True)
 
+    def void_trial(self, number: int, reason: str, *, search: int = 0) -> TrialDetail:
+        """Withdraw an ended trial's result, for good. It stays in the history, as failed.
+
+        It can no longer be the best, the sampler and the pruner forget it, and the study's result
+        is worked out again.
+
+        Args:
+            number: The trial's number.
+            reason: What was wrong with its result.
+            search: In a nested study, k + 1 for the search inside outer fold k.
+        """
+        path = f"{self._write_path(f'/trials/{number}/void')}&search={search}"
+        return self._transport.send(TrialDetail, "POST", path, {"reason": reason}, slow=True)
+
     def declare_budget(self, declared: DeclaredBudget) -> StudyInfo:
-        """Apply the limits that differ from those declared last time, as `tenfold run` does."""
+        """Apply the limits and settings that differ from last time's, as `tenfold run` does."""
         path, body = self._write_path("/declared-budget"), declared.model_dump(mode="json")
         return self._transport.send(StudyInfo, "PUT", path, body, slow=True)
 

@@ -94,7 +94,7 @@ def change_study(
 
 @router.put("/studies/{name}/declared-budget", **_CHANGES_STUDY)
 def declare_budget(request: Request, name: StudyName, declared: DeclaredBudget) -> Response:
-    """Apply the limits that differ from those declared last time."""
+    """Apply the limits and settings that differ from those declared last time."""
     declared_budget.declare_budget(service_of(request), name, declared, caller_of(request))
     return _study(request, name)
 
