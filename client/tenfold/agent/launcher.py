@@ -138,9 +138,16 @@ class Guard:
                     os.kill(process, number)
 
 
+def _collect_guards(*_: object) -> None:
+    """Wait for the guards that have ended, so that `time` counts their programs' CPU."""
+    with suppress(ChildProcessError):
+        while os.waitpid(-1, os.WNOHANG)[0]:
+            pass
+
+
 def main() -> None:
     """Fork a guard for each program, until the agent closes standard input."""
-    signal.signal(signal.SIGCHLD, signal.SIG_IGN)  # so that guards leave no zombies
+    signal.signal(signal.SIGCHLD, _collect_guards)
     signal.signal(signal.SIGTERM, lambda *_: None)
     agent = socket.socket(fileno=0)
     while descriptors := socket.recv_fds(agent, 1, 3)[1]:
