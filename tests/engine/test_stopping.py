@@ -69,7 +69,7 @@ def test_a_slow_trial_that_gains_starts_the_plateau_again():
 
 def test_with_several_objectives_a_gain_is_a_new_point_of_the_front():
     study = ask_tell(objectives={"a": "minimize", "b": "minimize"}, budget={"plateau": 2})
-    for a, b in [(1, 5), (2, 6), (3, 1), (4, 4), (5, 5)]:
+    for a, b in [(1, 5), (2, 6), (3, 1), (4, 4), (3, 1)]:
         tell(study, {"trial": ask(study).trials[0].number, "values": {"a": a, "b": b}})
     assert ask(study).status == "finished"
 

@@ -83,7 +83,10 @@ class StoppingAsTrialsEnd(Stopping):
                 self._end_of[number] = trial.finished_at, number
                 insort(self._ends, self._end_of[number])
         self._unread.clear()
-        gains = [self._end_of[number] for number in search.leaders.numbers]
+        # Of the trials that share a point of the front, only the first to end was a gain.
+        leaders = sorted((self._end_of[number] for number in search.leaders.numbers), reverse=True)
+        firsts = {search.objective.standing(search.trials[end[1]]): end for end in leaders}
+        gains = firsts.values()
         return len(self._ends) - (bisect_right(self._ends, max(gains)) if gains else 0)
 
 

@@ -29,7 +29,7 @@ _LEAST_TRUST = 0.4
 """The model chooses no trial unless some source is this likely to be related."""
 _FULL = 10
 _HALF_LIFE = 15
-"""After `_FULL` results, the share of trials that the model chooses halves with every so many."""
+"""After `_FULL` trials, the share of trials that the model chooses halves with every so many."""
 
 
 class TransferModel:
@@ -61,7 +61,8 @@ class TransferModel:
         losses = np.append(results.losses, np.full(len(results.failed), worst + abs(worst) + 1))
         predicted = self._predict(rows)
         trust = expit(_PRIOR_ODDS + _EVIDENCE * _agreement(predicted, losses))
-        if trust.max() < _LEAST_TRUST or rng.random() > 0.5 ** ((len(rows) - _FULL) / _HALF_LIFE):
+        share = 0.5 ** ((len(rows) + len(pending) - _FULL) / _HALF_LIFE)
+        if trust.max() < _LEAST_TRUST or rng.random() > share:
             return rows[:0]
         weights = trust / trust.sum() * min(1, trust.max() / expit(_PRIOR_ODDS))
         difference = self._difference(rows, losses, weights @ predicted, pending)
