@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from tenfold.errors import TenfoldError
-from tenfold_app.commands import backups, datasets, sharing, studies, tokens
+from tenfold_app.commands import backups, corrections, datasets, sharing, studies, tokens
 from tenfold_app.commands.agent import Unparsed, agent
 from tenfold_app.commands.import_optuna import import_optuna
 from tenfold_app.commands.model import model
@@ -44,6 +44,8 @@ _COMMANDS: dict[str, list[tuple[Callable[..., None], str]]] = {
         (report, "tenfold report resnet --output report.html"),
         (studies.pause, "tenfold pause resnet --url http://api:8000"),
         (studies.resume, "tenfold resume resnet --trials 200"),
+        (corrections.change, "tenfold change resnet 'sampler: tpe'"),
+        (corrections.void, "tenfold void resnet 12 --reason 'It trained on the test set'"),
         (studies.cancel, "tenfold cancel resnet"),
         (sharing.share, "tenfold share resnet bob carol"),
         (sharing.tag, "tenfold tag resnet vision --remove draft"),

@@ -55,3 +55,11 @@ def test_an_edit_that_would_make_another_study_changes_nothing(client, run):
     ]:
         assert cause in run(code=1, **fields).err
     assert client.get_study("net").info().spec == before
+
+
+def test_void_change_and_resume(client, run):
+    assert "best is now trial 1" in tenfold("void", "net", "0", "--reason", "A leak.").out
+    assert client.get_study("net").trials()[0].reason == "Voided: A leak."
+    assert "is running" in tenfold("change", "net", "{sampler: tpe, budget: {trials: 9}}").out
+    assert "reached the target" in tenfold("resume", "net", "--target-value", "1").out
+    assert "sampler" in tenfold("change", "net", "samplr: tpe", code=1).err

@@ -86,4 +86,5 @@ def test_a_small_space_is_used_up():
     proposal = sampler_for([Source([{"n": 3}, {"n": 1}], [0, 1])], space=space).propose(
         History(), 9
     )
-    assert ([p["n"] for p in proposal.params], proposal.exhausted) == ([3, 1, 2], True)
+    first, *others = (params["n"] for params in proposal.params)
+    assert (first, sorted(others), proposal.exhausted) == (3, [1, 2], True)

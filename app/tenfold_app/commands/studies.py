@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from tenfold_app.commands.datasets import mention_old_files
-from tenfold_app.commands.options import AsJson, StudyName, Url, option
+from tenfold_app.commands.options import AsJson, Plateau, StudyName, TargetValue, Url, option
 from tenfold_app.listing import print_front, print_json, print_studies, print_study, say
 
 if TYPE_CHECKING:
@@ -41,14 +41,16 @@ _BEST_TRIALS = 5
 
 
 @contextmanager
-def _opened(name: str, url: str | None) -> Iterator["Study"]:
+def opened(name: str, url: str | None) -> Iterator["Study"]:
+    """A study on the server, or in the local database."""
     from tenfold_app.connection import connected
 
     with connected(url) as client:
         yield client.get_study(name)
 
 
-def _print_state(info: "StudyInfo", as_json: bool) -> None:
+def print_state(info: "StudyInfo", as_json: bool) -> None:
+    """Print a study's state, and why it ended."""
     if as_json:
         print_json(info)
     else:
@@ -86,7 +88,7 @@ def list_studies(
 
 def show(name: StudyName, url: Url = None, as_json: AsJson = False) -> None:
     """Show a study's state and what it has found."""
-    with _opened(name, url) as study:
+    with opened(name, url) as study:
         info, result = study.info(), study.result()
         order = "-value" if info.spec.maximizes else "value"
         best = study.trials(limit=_BEST_TRIALS, feasible=True, order_by=order)
@@ -108,7 +110,7 @@ def show(name: StudyName, url: Url = None, as_json: AsJson = False) -> None:
 
 def predictions(name: StudyName, url: Url = None) -> None:
     """Print CSV with each row's prediction by a model that was not fitted on it."""
-    with _opened(name, url) as study, tempfile.TemporaryDirectory() as folder:
+    with opened(name, url) as study, tempfile.TemporaryDirectory() as folder:
         study.download_predictions(path := Path(folder, "predictions.csv"))
         with path.open("rb") as table:
             shutil.copyfileobj(table, sys.stdout.buffer)
@@ -141,7 +143,7 @@ def export(
     if output is None and format == "parquet" and sys.stdout.isatty():
         raise typer.BadParameter("Parquet is not for a terminal. Name a file with --output.")
     search = 0 if outer_fold is None else outer_fold + 1
-    with _opened(name, url) as study, tempfile.TemporaryDirectory() as folder:
+    with opened(name, url) as study, tempfile.TemporaryDirectory() as folder:
         study.export(
             path := output or Path(folder, "trials"),
             format.value if format else None,
@@ -154,8 +156,8 @@ def export(
 
 def pause(name: StudyName, url: Url = None, as_json: AsJson = False) -> None:
     """Start nothing new. What is running may finish."""
-    with _opened(name, url) as study:
-        _print_state(study.pause(), as_json)
+    with opened(name, url) as study:
+        print_state(study.pause(), as_json)
 
 
 def resume(
@@ -172,6 +174,8 @@ def resume(
     parallel: Annotated[
         int | None, option("PARALLEL", "The most trials to run at once.", metavar="N")
     ] = None,
+    plateau: Plateau = None,
+    target_value: TargetValue = None,
     mix_versions: Annotated[
         bool,
         option("MIX_VERSIONS", "Go on with workers of other library versions.", "--mix-versions"),
@@ -184,15 +188,22 @@ def resume(
 ) -> None:
     """Go on after a pause or a failure, or with a larger budget."""
     given = {"trials": trials, "seconds": seconds, "failures": failures, "parallel": parallel}
+    given |= {"plateau": plateau, "target": target_value}
     budget = {key: value for key, value in given.items() if value is not None}
-    with _opened(name, url) as study:
+    with opened(name, url) as study:
         if budget or mix_versions:
             study.change(budget=budget, mix_versions=mix_versions)
         info = study.resume(retry_failed=retry_failed)
-    _print_state(info, as_json)
+    print_state(info, as_json)
     if info.state != "running":
-        say("To go on, raise its budget with --trials, --seconds or --failures.", err=True)
-    elif info.kind == "cross_validated" and not url:
+        flags = "--trials, --seconds, --failures, --plateau or --target-value"
+        say(f"To go on, raise its budget with {flags}.", err=True)
+    mention_workers(info, url)
+
+
+def mention_workers(info: "StudyInfo", url: str | None) -> None:
+    """Say so if a study now waits for workers that this command does not start."""
+    if info.state == "running" and info.kind == "cross_validated" and not url:
         say(
             "This command fits nothing. To have the study worked on, repeat the `tenfold run` "
             "that made it, or start `tenfold serve`.",
@@ -202,8 +213,8 @@ def resume(
 
 def cancel(name: StudyName, url: Url = None, as_json: AsJson = False) -> None:
     """End a study for good, and keep its history."""
-    with _opened(name, url) as study:
-        _print_state(study.cancel(), as_json)
+    with opened(name, url) as study:
+        print_state(study.cancel(), as_json)
 
 
 def delete(
@@ -215,7 +226,7 @@ def delete(
     url: Url = None,
 ) -> None:
     """Delete a study with its trials and models, and its table if no other study uses that."""
-    with _opened(name, url) as study:
+    with opened(name, url) as study:
         if not yes and sys.stdin and sys.stdin.isatty():
             question = f"Delete {name} and its {study.info().counts.total:,} trials for good?"
             typer.confirm(question, abort=True, err=True)
