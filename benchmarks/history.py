@@ -4,6 +4,7 @@
 
 Each study has 1,000 trials, so there are 10 studies or 1,000. Requests to the two servers take
 turns, and each one's fastest counts. A line has the first page of 100 trials, and then a later one.
+The cost is CPU time of client, server and database, so Postgres must run on this Linux machine.
 Databases that are already filled are reused.
 """
 
@@ -11,7 +12,9 @@ import argparse
 import os
 import tempfile
 import time
+from collections.abc import Callable
 from contextlib import ExitStack
+from pathlib import Path
 
 from sqlalchemy import text
 
@@ -63,14 +66,25 @@ def fill(api: Api, size: int) -> None:
             connection.execute(text("ANALYZE"))
 
 
+def cpu_clock(api: Api) -> Callable[[], float]:
+    """Gives the CPU seconds used by this process, and by the server's Postgres connections."""
+    query, pids = "SELECT pid FROM pg_stat_activity WHERE datname = current_database()", []
+    if not api.service.database.is_sqlite:
+        with api.service.database.read() as connection:
+            pids = connection.scalars(text(f"{query} AND backend_type = 'client backend'")).all()
+    files = [Path(f"/proc/{pid}/schedstat") for pid in pids]
+    return lambda: time.process_time() + sum(int(f.read_text().split()[0]) for f in files) / 1e9
+
+
 def fastest(apis: list[Api], queries: list[dict[str, object]], repeats: int) -> list[float]:
     """Each server's milliseconds for its query."""
     times: list[list[float]] = [[] for _ in apis]
+    clocks = [cpu_clock(api) for api in apis]
     for _ in range(repeats):
-        for api, query, taken in zip(apis, queries, times, strict=True):
-            started = time.perf_counter()
+        for api, query, clock, taken in zip(apis, queries, clocks, times, strict=True):
+            started = clock()
             reply = api.get("/trials", params=query)
-            taken.append(1000 * (time.perf_counter() - started))
+            taken.append(1000 * (clock() - started))
             assert len(reply.json()["trials"]) == 100, query
     return [min(taken) for taken in times]
 

@@ -67,7 +67,9 @@ def names(trials):
     "order", ["created_at", "-created_at", "-finished_at", "value", "-value", "metric", "-metric"]
 )
 def test_every_filter_gives_its_trials_in_order_over_pages(api, everything, order, monkeypatch):
-    monkeypatch.setattr(trial_scans, "_WINDOW_PAGES", 1)  # so that studies are merged, too
+    # With these, some pages come from the index over all studies, and some from merging studies.
+    monkeypatch.setattr(trial_scans, "_WINDOW_PAGES", 2)
+    monkeypatch.setattr(trial_scans, "_FEW_STUDIES", 2)
     key = order.lstrip("-")
 
     def sort_key(trial):

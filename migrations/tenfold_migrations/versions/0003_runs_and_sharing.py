@@ -150,7 +150,8 @@ def _copy_metrics() -> None:
             named = {n.replace("\0", "\ufffd"): v for n, v in stored.items() if v is not None}
             rows += [key | {"name": name, "value": v} for name, v in named.items()]
         op.bulk_insert(table, rows)
-    _index("trial_metrics", "name", "state", "search", "value", "study_id", "number")
+    order = ["name", "state", "search", "value", "study_id", "number", "revision"]
+    op.create_index("trial_metrics_in_order", "trial_metrics", order)
     _index("trial_metrics", "study_id", "name", "search", "value", "number")
 
 

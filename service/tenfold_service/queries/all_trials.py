@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 from typing import Annotated, Any, Literal, get_args
 
 from pydantic import Field, model_validator
-from sqlalchemy import Column, ColumnElement, Connection, exists, select
+from sqlalchemy import ColumnElement, Connection, select
 
 from tenfold import limits
 from tenfold.history import HistoryPage, StudyTrial
@@ -20,7 +20,7 @@ from tenfold_service.storage.database import Database
 from tenfold_service.storage.schema import studies, trial_metrics, trials
 from tenfold_service.storage.sql_views import SCORES_SINGLE_ROWS
 from tenfold_service.storage.studies import AnyRow
-from tenfold_service.storage.trial_scans import Scan, same_trial_as_metric
+from tenfold_service.storage.trial_scans import Scan, has_metric
 
 _Labels = Annotated[list[Label], Field(max_length=limits.TAGS)]
 _STATES: tuple[str, ...] = get_args(TrialState)
@@ -120,32 +120,27 @@ def _in_order(
     parts = [(name, wanted & {*_STATES_WITH[name]}), ("created_at", wanted - {*_STATES_WITH[name]})]
     for part, (key, states) in enumerate(parts):
         if states and left and not (after and after[0] > part):
-            column, prefix, conditions = _source(query, key)
             resume = after[1:] if after and after[0] == part else None
-            descending, of_studies = order.startswith("-"), _of_studies(query)
-            scan = Scan(column, descending, prefix, sorted(states), conditions, of_studies, resume)
+            scan = _scan(query, key, order.startswith("-"), states, resume)
             for row in scan.next(connection, left):
                 left -= 1
                 yield row, [part, row.key, row.study_id, row.number]
 
 
-def _source(
-    query: HistoryQuery, key: str
-) -> tuple[Column[Any], dict[str, Any], list[ColumnElement[bool]]]:
-    """The column to sort by, the fixed start of its index, and the filters on its table."""
-    prefix = {"search": query.search}
-    if key != "metric":
-        return trials.c[key], prefix, [*_of_trials(query), *_has_metric(query)]
-    trial = select(trials.c.number).where(same_trial_as_metric(), *_of_trials(query))
-    holds = trial.correlate(trial_metrics).scalar_subquery().is_not(None)
-    return trial_metrics.c.value, {**prefix, "name": query.metric}, [holds]
+def _scan(
+    query: HistoryQuery, key: str, descending: bool, states: set[str], after: list[Any] | None
+) -> Scan:
+    prefix: dict[str, Any] = {"search": query.search}
+    if key == "metric":
+        column, of_trials = trial_metrics.c.value, _of_trials(query)
+        prefix["name"] = query.metric
+    else:
+        column, of_trials = trials.c[key], [*_of_trials(query), *_has_metric(query)]
+    return Scan(column, descending, prefix, sorted(states), of_trials, _of_studies(query), after)
 
 
 def _has_metric(query: HistoryQuery) -> list[ColumnElement[bool]]:
-    if not query.metric:
-        return []
-    has_it = exists().where(same_trial_as_metric(), trial_metrics.c.name == query.metric)
-    return [has_it.correlate(trials)]
+    return [has_metric(query.metric)] if query.metric else []
 
 
 def _of_trials(query: HistoryQuery) -> list[ColumnElement[bool]]:

@@ -199,7 +199,16 @@ trial_metrics = Table(
     Column("state", Text, nullable=False),
     Column("value", Double, nullable=False),
     Column("revision", BigInteger, nullable=False),
-    Index(None, "name", "state", "search", "value", "study_id", "number"),
+    Index(
+        "trial_metrics_in_order",
+        "name",
+        "state",
+        "search",
+        "value",
+        "study_id",
+        "number",
+        "revision",
+    ),
     Index(None, "study_id", "name", "search", "value", "number"),
 )
 
