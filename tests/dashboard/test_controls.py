@@ -25,7 +25,7 @@ def test_the_budget_is_shown_and_can_only_rise(api, tab):
     api.ok("PATCH", f"/studies/{name}", {"budget": {"trials": 50, "seconds": 9999}})
     trials.fill("20")
     trials.press("Enter")
-    expect(dialog).to_contain_text("someone has raised it to 50")
+    expect(dialog).to_contain_text("someone has changed it to 50")
     trials.fill("70")
     trials.press("Enter")
     expect(dialog).to_have_count(0)
@@ -70,6 +70,21 @@ def test_a_study_is_tagged_shared_and_given_away(api, tab):
     expect(tab.column("Studies", 1).locator("a.strong")).to_have_text([name])
     page.get_by_role("combobox", name="Tag").select_option("vision")
     expect(tab.column("Studies", 1)).to_have_count(2)
+
+
+def test_a_voided_result_no_longer_leads(api, tab):
+    name = api.create(space=SPACE)
+    add(api, name, [0.5, 2.0])
+    page = tab.sign_in(TOKEN, f"/studies/{name}/trials/0")
+    page.get_by_role("button", name="Void this result").click()
+    page.get_by_label("What was wrong with it").fill("trained on the test rows")
+    page.keyboard.press("Enter")
+    expect(tab.card("Outcome").locator(".badge")).to_have_text("Voided")
+    expect(tab.card("Outcome")).to_contain_text("0.5000")
+    expect(tab.card("Why it was voided")).to_contain_text("trained on the test rows")
+    page.get_by_role("link", name=f"← {name}").click()
+    expect(page.locator(".winner")).to_have_text("Trial 1")
+    expect(tab.column("Trials", 1)).to_have_text(["Complete", "Voided"])
 
 
 def test_a_token_for_one_study_has_that_study_as_its_home(api, tab):

@@ -96,6 +96,18 @@ def test_a_double_click_opens_no_trial_and_the_toolbar_covers_no_legend(api, nam
     assert sum("/trials/" in url for url in tab.requests) == 1
 
 
+def test_charts_keep_trials_from_before_a_space_was_changed(api, tab):
+    unit = {"type": "float", "low": 0, "high": 1}
+    name = api.create(space={"x": unit, "kind": {"type": "categorical", "choices": list("abc")}})
+    trials = [{"params": {"x": 0.0, "kind": "c"}, "value": 1}]
+    api.ok("POST", f"/studies/{name}/trials", {"trials": trials})
+    space = {"x": unit | {"low": 0.5}, "kind": {"type": "categorical", "choices": list("ab")}}
+    change = {"space": space | {"dropout": unit}, "past_values": {"dropout": 0.25}}
+    api.ok("PATCH", f"/studies/{name}", change)
+    tab.sign_in(TOKEN, f"/studies/{name}")
+    assert traces(tab.chart("Parallel coordinates"))["Marked"]["y"][:3] == [0, 1, 0.25]
+
+
 def test_the_parameters_that_matter_most_have_columns(api, tab):
     names = [f"p{n}" for n in range(14)]
     name = api.create(space={each: {"type": "float", "low": 0, "high": 1} for each in names})

@@ -48,9 +48,11 @@ function figure(rows, folds, { study, final: { maximizes } }, coloring) {
   const metric = valueName(study);
   const each = (of) => rows.map((trial) => range(folds).map((fold) => of(trial, fold)));
   // Folds differ far more than candidates do, which would drown what tells candidates apart.
+  // The median is of the same candidates on every fold: those that got furthest.
+  const furthest = rows.filter((trial) => trial.fold_scores.length >= folds);
   const median = (fold) =>
     quantile(
-      rows.flatMap((trial) => trial.fold_scores[fold] ?? []),
+      furthest.map((trial) => trial.fold_scores[fold]),
       0.5,
     );
   const bases = range(folds).map((fold) => (coloring === "lead" ? median(fold) : 0));

@@ -2,8 +2,8 @@ import { scoreFormat } from "../core/format.js";
 import { blank, card } from "../parts/basics.js";
 import { chart } from "../plot/chart.js";
 import { color, escapedApart, lines, series } from "../plot/style.js";
-import { countAxis, failedPoints, FOOT_AXIS, infeasibleMarker, lastValue } from "./points.js";
-import { partialPoints, points, valueAxis } from "./points.js";
+import { countAxis, failedPoints, infeasibleMarker, lastValue } from "./points.js";
+import { partialPoints, points, valueAxes } from "./points.js";
 
 export function history(context) {
   const label = "Each trial's value by its number, and the best so far";
@@ -60,6 +60,6 @@ function figure(context) {
     ...(infeasible.length ? [points("Infeasible", infeasible, number, infeasibleMarker())] : []),
     failedPoints(trials, number),
   ];
-  const axes = { xaxis: countAxis("trial", feed.total), yaxis: valueAxis(context), ...FOOT_AXIS };
+  const axes = { xaxis: countAxis("trial", feed.total), ...valueAxes(context) };
   return { data, layout: { ...axes, showlegend: true } };
 }

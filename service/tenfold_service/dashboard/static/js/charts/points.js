@@ -10,8 +10,10 @@ const MAX_HOVERED_PARAMETERS = 10;
 /** A trial's value or, if it has none, the last one that it reported. */
 export const lastValue = (trial) => trial.value ?? trial.partial_value;
 
-/** A trial's state, except that a complete one that breaks a constraint is "infeasible". */
-export const stateOf = (trial) => (trial.feasible === false ? "infeasible" : trial.state);
+/** A trial's state, except that it may be "voided" in place of failed, or else "infeasible". */
+export function stateOf({ state, feasible, voided }) {
+  return voided ? "voided" : feasible === false ? "infeasible" : state;
+}
 
 export const infeasibleMarker = () => ({ symbol: "square-open", color: color("bad") });
 
@@ -56,20 +58,21 @@ export function partialPoints(trials, x) {
   return points("Partial", partial, x, marker);
 }
 
-/** Failures have no value, so they lie along the foot of a chart, whose layout needs FOOT_AXIS. */
+/** Failures have no value, so they lie along the worse edge of a chart that has `valueAxes`. */
 export function failedPoints(trials, x) {
   const failed = trials.filter((trial) => trial.state === "failed");
   const cross = { symbol: "x-thin-open", color: color("bad"), line: { width: 2 } };
   return { ...points("Failed", failed, x, cross, () => 0.03), yaxis: "y2" };
 }
 
-export const FOOT_AXIS = {
-  yaxis2: { overlaying: "y", range: [0, 1], visible: false, fixedrange: true },
-};
-
-export function valueAxis({ scale, valueName, trials }) {
+/** The vertical axes of a chart of trials: that of their values, and that of `failedPoints`. */
+export function valueAxes({ feed, scale, valueName, trials }) {
   const values = trials.map(lastValue).filter((value) => value !== null);
-  return { title: titled(valueName), ...numberAxis(scale === "log", extent(values)) };
+  const range = feed.maximizes ? [0, 1] : [1, 0];
+  return {
+    yaxis: { title: titled(valueName), ...numberAxis(scale === "log", extent(values)) },
+    yaxis2: { overlaying: "y", range, visible: false, fixedrange: true },
+  };
 }
 
 /** An axis whose ticks are whole numbers, even if `most` is small. */

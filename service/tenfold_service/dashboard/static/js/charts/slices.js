@@ -3,7 +3,7 @@ import { blank, card } from "../parts/basics.js";
 import { Pager } from "../parts/pager.js";
 import { chart } from "../plot/chart.js";
 import { series } from "../plot/style.js";
-import { failedPoints, FOOT_AXIS, partialPoints, points, valueAxis } from "./points.js";
+import { failedPoints, infeasibleMarker, partialPoints, points, valueAxes } from "./points.js";
 
 const JITTER = 0.24;
 const pages = new Pager("slices", 9);
@@ -17,11 +17,14 @@ export function slices(context) {
       height: 240,
       figure: () => figure(context, dimension),
     });
-  const about =
-    "The value against one parameter at a time. The star is the best trial, hollow points were " +
-    "not fully trained, and crosses failed.";
+  const about = [
+    "The value against one parameter at a time.",
+    context.best && "The star is the best trial.",
+    "Hollow circles were not fully trained, and crosses failed.",
+    trials.some((trial) => trial.feasible === false) && "Squares broke a constraint.",
+  ];
   return card(
-    { title: "Slices", about, wide: true },
+    { title: "Slices", about: about.filter(Boolean).join(" "), wide: true },
     trials.length
       ? h("div", { class: "multiples" }, pages.slice(dimensions).map(slice))
       : blank("No trial of this family has a value yet."),
@@ -34,16 +37,18 @@ function figure(context, dimension) {
   // Trials with the same choice are spread a little, each by an amount that never changes.
   const spread = (trial) => (dimension.choices ? (((trial.number * 0.618) % 1) - 0.5) * JITTER : 0);
   const x = (trial) => dimension.place(trial) + spread(trial);
-  const complete = trials.filter((trial) => trial.value !== null);
+  const complete = trials.filter((trial) => trial.value !== null && trial.feasible !== false);
+  const infeasible = trials.filter((trial) => trial.feasible === false);
   const isBest = (trial) => trial === context.best;
   const [best, others] = [complete.filter(isBest), complete.filter((t) => !isBest(t))];
   const star = { ...series(1), symbol: "star", size: 14, opacity: 1 };
   const data = [
     partialPoints(trials, x),
     points("Complete", others, x, series(0)),
+    points("Infeasible", infeasible, x, infeasibleMarker()),
     points("Best", best, x, star),
     failedPoints(trials, x),
   ];
-  const axes = { xaxis: dimension.axis(), yaxis: valueAxis(context), ...FOOT_AXIS };
+  const axes = { xaxis: dimension.axis(), ...valueAxes(context) };
   return { data, layout: { ...axes, showlegend: false } };
 }

@@ -1,16 +1,15 @@
 // One trial's curves: a chart for its value and for each metric, with a line for each of its runs.
 
+import { h } from "../core/dom.js";
 import { score, valueName } from "../core/format.js";
 import { extent } from "../core/numbers.js";
-import { h } from "../core/dom.js";
 import { card } from "../parts/basics.js";
 import { Pager } from "../parts/pager.js";
 import { chart } from "../plot/chart.js";
-import { lines, series, titled } from "../plot/style.js";
+import { lines, series, seriesTone, titled } from "../plot/style.js";
 import { runName } from "../study/runs.js";
 import { countAxis } from "./points.js";
 
-const DASHES = ["solid", "dash", "dot"];
 const pages = new Pager("curves", 6);
 
 export function trialCurves(study, trial) {
@@ -28,10 +27,16 @@ export function trialCurves(study, trial) {
       inputs: [trial.revision],
       figure: () => figure(study, trial, name, points),
     });
+  const folds = [...new Set(curves[0].points.map((point) => point.fold))];
+  const key = (fold) => {
+    const style = { background: `var(--${seriesTone(fold ?? 0)})` };
+    return h("span", null, h("span", { class: "key", style }), runName(study, trial, fold));
+  };
   const hasRetries = trial.curve.some((point) => point.attempt > 1);
   const about = hasRetries && "A faint line is an earlier attempt.";
   return card(
     { title: "Intermediate values", about, wide: curves.length > 1 },
+    folds.length > 1 && h("p", { class: "legend" }, folds.map(key)),
     h("div", { class: "multiples" }, pages.slice(curves).map(plot)),
     pages.view(),
   );
@@ -42,7 +47,6 @@ function figure(study, trial, name, points) {
   const data = [...runs].flatMap(([fold, own]) => {
     const run = runName(study, trial, fold);
     const { color } = series(fold ?? 0);
-    const dash = DASHES[Math.floor((fold ?? 0) / 6) % DASHES.length];
     const said = (p) => [run, `Attempt ${p.attempt}`, `${score(p.value)} at step ${p.step}`];
     return [...Map.groupBy(own, (point) => point.attempt)].map(([attempt, drawn]) => {
       const isLatest = attempt === own.at(-1).attempt;
@@ -50,18 +54,16 @@ function figure(study, trial, name, points) {
         type: "scatter",
         mode: drawn.length > 30 ? "lines" : "lines+markers",
         name: run,
-        legendgroup: run,
-        showlegend: isLatest,
         opacity: isLatest ? 1 : 0.4,
         x: drawn.map((point) => point.step),
         y: drawn.map((point) => point.value),
         hovertext: drawn.map((point) => lines(said(point).slice(runs.size > 1 ? 0 : 1))),
         hoverinfo: "text",
-        line: { color, dash, width: 2 },
+        line: { color, width: 2 },
         marker: { size: 4 },
       };
     });
   });
   const xaxis = countAxis("step", extent(points.map((point) => point.step))[1]);
-  return { data, layout: { xaxis, yaxis: { title: titled(name) }, showlegend: runs.size > 1 } };
+  return { data, layout: { xaxis, yaxis: { title: titled(name) }, showlegend: false } };
 }

@@ -12,10 +12,11 @@ export function shortenedApart(texts, length) {
   const cut = texts.map((text) => shortened(text, length));
   if (new Set(cut).size === new Set(texts).size) return cut;
   const spelled = texts.map((text) => [...text]);
-  return spelled.map((own) => {
+  return spelled.map((own, index) => {
     if (own.length <= length) return own.join("");
     const parting = (other) => own.findIndex((character, at) => character !== other[at]);
-    const partings = spelled.map(parting).map((at) => (at < 0 ? own.length - 1 : at));
+    const others = spelled.filter((_, at) => texts[at] !== texts[index]);
+    const partings = others.map(parting).map((at) => (at < 0 ? own.length - 1 : at));
     return around(own, [...new Set([0, ...partings])], length);
   });
 }

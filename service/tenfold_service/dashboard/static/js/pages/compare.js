@@ -3,7 +3,15 @@
 import { bestSoFar } from "../charts/history.js";
 import { get, studyPath } from "../core/api.js";
 import { h, mount } from "../core/dom.js";
-import { NONE, pairsText, scoreFormat, settingsText, valueName, whole } from "../core/format.js";
+import {
+  NONE,
+  pairsText,
+  plural,
+  scoreFormat,
+  settingsText,
+  valueName,
+  whole,
+} from "../core/format.js";
 import { poll, pollInterval } from "../core/live.js";
 import { extent, padded } from "../core/numbers.js";
 import { view, wayBack } from "../core/view.js";
@@ -31,14 +39,17 @@ async function read(entry) {
   const feed = entry.feed ?? new TrialFeed(study, 0);
   const [result] = await Promise.all([get(`${feed.path}/result`), feed.readTrials(study)]);
   const pick = result.chosen === "simplest" ? result.simplest : result.best;
-  const { estimate, findings, members = [] } = result;
-  Object.assign(entry, { study, feed, pick, estimate, findings, members });
+  const { estimate, findings, members = [], front = [] } = result;
+  Object.assign(entry, { study, feed, pick, estimate, findings, members, front });
 }
 
-const goalOf = ({ study }) => `${valueName(study)} (${study.direction})`;
+function goalOf({ study }) {
+  const goals = Object.entries(study.spec.objectives ?? { [valueName(study)]: study.direction });
+  return goals.map(([name, direction]) => `${name} (${direction})`).join(", ");
+}
 
-function chosenText({ study, pick, members }) {
-  if (!pick) return NONE;
+function chosenText({ study, pick, members, front }) {
+  if (!pick) return front.length ? `A front of ${plural(front.length, "trial")}` : NONE;
   if (members.length > 1) {
     const families = new Set(members.map((member) => member.params.model));
     return [h("strong", null, "ensemble"), " ", [...families].join(", ")];

@@ -10,9 +10,6 @@ export function badge(state, text = capitalized(state)) {
   return h("span", { class: `badge ${state}` }, text);
 }
 
-/** A trial's state. One whose result was withdrawn counts as failed, but did not fail. */
-export const trialBadge = (trial) => badge(trial.voided ? "voided" : trial.state);
-
 export const hint = (...text) => h("p", { class: "hint" }, text);
 export const blank = (...text) => h("p", { class: "blank" }, text);
 

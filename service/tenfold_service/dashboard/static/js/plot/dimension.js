@@ -1,7 +1,7 @@
 // A parameter as an axis. Choices are placed by their index, so that any JSON value can be one.
 
 import { exactText, valueFormat } from "../core/format.js";
-import { range, share, thinned } from "../core/numbers.js";
+import { extent, range, share, thinned } from "../core/numbers.js";
 import { escapedApart, titled } from "./style.js";
 
 const MAX_TICKS = 12;
@@ -9,12 +9,24 @@ const MAX_TICKS = 12;
 export class Dimension {
   #indexes;
 
-  /** `parameter` is as in a study's space. */
-  constructor(name, parameter) {
-    Object.assign(this, { name, parameter, choices: parameter.choices, isLog: !!parameter.log });
-    this.#indexes = new Map(this.choices?.map((choice, index) => [JSON.stringify(choice), index]));
-    this.ends = this.choices ? [0, this.choices.length - 1] : [parameter.low, parameter.high];
+  /**
+   * `parameter` is as in a study's space. The axis also reaches the values of the `trials`, since a
+   * range can have been narrowed.
+   */
+  constructor(name, parameter, trials = []) {
+    Object.assign(this, { name, parameter, isLog: !!parameter.log });
+    const seen = trials.map((trial) => this.valueIn(trial)).filter((each) => each !== undefined);
+    if (parameter.choices) {
+      const byText = new Map([...parameter.choices, ...seen].map((c) => [JSON.stringify(c), c]));
+      this.choices = [...byText.values()];
+      this.#indexes = new Map([...byText.keys()].map((text, index) => [text, index]));
+      this.ends = [0, this.choices.length - 1];
+    } else {
+      this.ends = extent([parameter.low, parameter.high, ...seen.filter(this.#isOnAxis)]);
+    }
   }
+
+  #isOnAxis = (value) => typeof value === "number" && (value > 0 || !this.isLog);
 
   get varies() {
     return this.ends[0] < this.ends[1];
@@ -29,7 +41,7 @@ export class Dimension {
   place(trial) {
     const value = this.valueIn(trial);
     if (this.choices) return this.#indexes.get(JSON.stringify(value));
-    return typeof value === "number" && (value > 0 || !this.isLog) ? value : undefined;
+    return this.#isOnAxis(value) ? value : undefined;
   }
 
   /** How far along the axis a place is, from 0 to 1. */
@@ -66,6 +78,11 @@ export class Dimension {
   }
 }
 
+/** The parameters of a study's `space`, or of one of its families'. */
+export function dimensionsOf(space, trials) {
+  return Object.entries(space).map(([name, parameter]) => new Dimension(name, parameter, trials));
+}
+
 /** JSON values as texts. Strings are quoted if one would read like another value, as "1" does. */
 export function valueTexts(values) {
   const texts = values.map(valueFormat(values));
@@ -77,7 +94,8 @@ export function valueTexts(values) {
 
 /** An axis that has these texts at these places. */
 export function labelled(places, texts, length = 18) {
-  return { type: "linear", tickvals: places, ticktext: escapedApart(texts, length) };
+  const ticktext = escapedApart(texts, length);
+  return { type: "linear", tickvals: places, ticktext, ticklabeloverflow: "allow" };
 }
 
 /** On a wide log axis, only the powers of ten are labelled. */

@@ -12,10 +12,13 @@ const SYMBOLS = ["circle", "square", "diamond", "triangle-up", "triangle-down", 
 const SERIES_COLORS = 6;
 const TICKS = { exponentformat: "e", minexponent: 5, separatethousands: true };
 
+/** The name of a series' colour in the style sheet. */
+export const seriesTone = (index) => `series-${index % SERIES_COLORS}`;
+
 /** The colour and symbol of a series. They differ in shape too, for those who see no colour. */
 export function series(index) {
   return {
-    color: color(`series-${index % SERIES_COLORS}`),
+    color: color(seriesTone(index)),
     symbol: SYMBOLS[index % SYMBOLS.length],
   };
 }

@@ -14,7 +14,7 @@ import { h } from "../core/dom.js";
 import { valueName, whole } from "../core/format.js";
 import { view } from "../core/view.js";
 import { notice, picker, trialCount, viewPicker } from "../parts/basics.js";
-import { Dimension } from "../plot/dimension.js";
+import { dimensionsOf } from "../plot/dimension.js";
 import { answer } from "./answer.js";
 import { diagnostics } from "./diagnostics.js";
 import { fitsSaved, survival } from "./effort.js";
@@ -120,19 +120,17 @@ function search(page) {
 
 function parameters(page) {
   const { plan, spec } = page.study;
-  const dimensionsOf = (space) =>
-    Object.entries(space)
-      .map(([name, parameter]) => new Dimension(name, parameter))
-      .filter((dimension) => dimension.varies);
+  const varying = (space, trials) =>
+    dimensionsOf(space ?? {}, trials).filter((dimension) => dimension.varies);
   const tuned = Object.keys(plan?.models ?? {}).filter(
-    (name) => dimensionsOf(plan.models[name].space).length,
+    (name) => varying(plan.models[name].space).length,
   );
   const leader = tuned.filter((name) => name === page.pick?.params.model);
   const family = view.choice("family", [...leader, ...tuned]);
-  const dimensions = dimensionsOf((family ? plan.models[family].space : spec.space) ?? {});
   const tried = page.shown.trials.filter((t) => lastValue(t) !== null || t.state === "failed");
-  if (!dimensions.length || tried.every((trial) => lastValue(trial) === null)) return null;
   const trials = tried.filter((trial) => !family || trial.params.model === family);
+  const dimensions = varying(family ? plan.models[family].space : spec.space, trials);
+  if (!dimensions.length || tried.every((trial) => lastValue(trial) === null)) return null;
   const shown = { ...chartContext(page, trials, family), dimensions, family };
   const options = tuned.map((name) => [name, name]);
   const choose = (chosen) => view.set({ family: chosen, slices: null });

@@ -1,5 +1,6 @@
 // How a study was set up, and what was decided for its owner.
 
+import { offline, studyPath } from "../core/api.js";
 import { h } from "../core/dom.js";
 import { plural, whole } from "../core/format.js";
 import { shortened } from "../core/labels.js";
@@ -25,7 +26,7 @@ export function setup({ study, result }) {
     ["Folds", spec.folds],
     ["Outer folds", spec.outer_folds],
     ["Confirming runs", spec.confirm],
-    ["Starts from", spec.start_from.join(", ") || null],
+    ["Starts from", spec.start_from.length ? spec.start_from.map(sourceLink) : null],
     ["Sampler", study.sampler],
     ["Pruner", spec.pruner?.type],
     ["Budget", limits.map(([name, limit]) => `${name}: ${limit}`).join(", ") || null],
@@ -46,6 +47,10 @@ export function setup({ study, result }) {
         ),
       ),
   ];
+}
+
+function sourceLink(name, at) {
+  return [at > 0 && ", ", offline ? name : h("a", { href: studyPath(name) }, name)];
 }
 
 function constraintText([name, { min, max }]) {

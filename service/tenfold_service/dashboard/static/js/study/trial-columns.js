@@ -6,7 +6,7 @@ import { h } from "../core/dom.js";
 import * as format from "../core/format.js";
 import { shortenedApart } from "../core/labels.js";
 import { badge } from "../parts/basics.js";
-import { Dimension, valueTexts } from "../plot/dimension.js";
+import { dimensionsOf, valueTexts } from "../plot/dimension.js";
 import { trialLink } from "./links.js";
 
 export const MOST_PARAMETERS = 12;
@@ -65,7 +65,7 @@ function valueCells(rows) {
     if (trial.partial_value === null) return format.NONE;
     return h(
       "span",
-      { class: "hint" },
+      { class: "hint partial" },
       `${scoreText(trial.partial_value)} ${format.reached(trial)}`,
     );
   };
@@ -99,7 +99,7 @@ function parameterColumns(page, showsAll) {
       column("Parameters", "settings", settings, each(settings), "prose broad"),
     ];
   }
-  const all = Object.entries(space).map(([name, parameter]) => new Dimension(name, parameter));
+  const all = dimensionsOf(space);
   const [family] = Object.keys(page.study.plan?.models ?? {});
   const shown = showsAll ? all : page.mostImportant(all, family, MOST_PARAMETERS);
   const names = shown.map((dimension) => dimension.name);

@@ -21,7 +21,11 @@ export function trialCards(study, trial) {
   return h(
     "div",
     { class: "grid" },
-    trial.error && card({ title: "Why it failed", wide: true }, h("pre", null, trial.error)),
+    trial.error &&
+      card(
+        { title: trial.voided ? "Why it was voided" : "Why it failed", wide: true },
+        h("pre", null, trial.error),
+      ),
     outcome(study, trial),
     listing("Parameters", trial.params, format.exactText),
     trial.runs.length > 0 && runsCard(study, trial),
@@ -34,9 +38,10 @@ export function trialCards(study, trial) {
 }
 
 function outcome(study, trial) {
-  const isPartial = trial.value === null && trial.partial_value !== null;
+  const final = trial.value ?? trial.voided?.value ?? null;
+  const isPartial = final === null && trial.partial_value !== null;
   const note = isPartial && `${format.reached(trial)}, the last that it reached`;
-  const value = trial.value ?? trial.partial_value;
+  const value = final ?? trial.partial_value;
   const took = format.secondsBetween(trial.started_at, trial.finished_at);
   const further = Object.entries(trial.values ?? {}).filter(([name]) => name !== study.metric);
   return card(
