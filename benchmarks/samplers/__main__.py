@@ -8,17 +8,20 @@ against the development set, and run the confirmation set only to publish a figu
 """
 
 import argparse
+from functools import partial
 from pathlib import Path
 
 from threadpoolctl import threadpool_limits
 
 from benchmarks.samplers import cost, growing, problems, regret, warm_starts
 from benchmarks.samplers.goals import print_table
+from benchmarks.samplers.trade_offs import regret as trade_offs
 
 ROWS = {
     **{name: row.goals_on for name, row in regret.ROWS.items()},
     "grown": growing.goals_on,
     "start_from": warm_starts.goals_on,
+    **{row: partial(trade_offs.goals_on, row) for row in ("objectives", "constraint")},
 }
 """Functions from the suite's folder, a set's name and a number of seeds to lines of the table."""
 

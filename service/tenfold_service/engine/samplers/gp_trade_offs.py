@@ -20,10 +20,14 @@ _MAX_FRONT = 64
 _FRONT_LEADERS = 16
 _MARGIN = 0.2
 """How far the volume reaches beyond the front's worst values, as a share of its extent."""
+_OPTIMISM = 2.5
+"""Multiplies the objectives' variances, so that the search does not merely fill in its front."""
+_CHANCE_POWER = 0.5
+"""The power of the chance of being feasible. Below 1, since an infeasible trial teaches too."""
 
 
 class TradeOffGp(GpSurrogate):
-    """Ranks rows by their expected gain, times the chance that they meet every constraint.
+    """Ranks rows by their expected gain, and by their chance of meeting every constraint.
 
     The gain is on the feasible trials alone (Gardner et al., 2014): in the loss or, with several
     objectives, in their hypervolume. Until a trial is feasible, only the chance counts.
@@ -67,7 +71,7 @@ class TradeOffGp(GpSurrogate):
         gain = partial(self._improvement, losses, points.min())
         if self._further:
             gain = partial(_volume_gain, self._volume(points), objectives)
-        return lambda rows: gain(rows) + chance(rows)
+        return lambda rows: gain(rows) + _CHANCE_POWER * chance(rows)
 
     def _volume(self, points: Array) -> HypervolumeGain:
         front, reference = points[moocore.is_nondominated(points)], []
@@ -84,7 +88,8 @@ def _volume_gain(volume: HypervolumeGain, objectives: list[Posterior], rows: Arr
     predictions = [process.predict(rows) for process in objectives]
     noises = np.array([[process.kernel.noise] for process in objectives])
     hidden = (noises / (noises + [variance for _, variance in predictions])).min(axis=0)
-    return np.asarray(volume.log_expected(predictions) + np.log1p(-np.sqrt(hidden)))
+    widened = [(mean, _OPTIMISM * variance) for mean, variance in predictions]
+    return np.asarray(volume.log_expected(widened) + np.log1p(-np.sqrt(hidden)))
 
 
 def _log_chance(constraints: list[Posterior], rows: Array) -> Array:

@@ -1,0 +1,1 @@
+"""Benchmarks of the samplers under constraints, and with several objectives."""
