@@ -51,10 +51,11 @@ def print_studies(studies: Sequence["StudySummary"]) -> None:
             study.metric or study.direction,
             study.owner,
             local_time(study.created_at),
+            ", ".join(study.tags),
         )
         for study in studies
     ]
-    print_table(("Name", "State", "Trials", "Best", "Goal", "Owner", "Created"), rows)
+    print_table(("Name", "State", "Trials", "Best", "Goal", "Owner", "Created", "Tags"), rows)
 
 
 def print_study(info: "StudyInfo", best: Sequence["TrialInfo"]) -> None:
@@ -75,6 +76,8 @@ def print_study(info: "StudyInfo", best: Sequence["TrialInfo"]) -> None:
         "Trials": counts or "none",
         "Budget": budget,
         "Owner": info.owner,
+        "Editors": ", ".join(info.editors),
+        "Tags": ", ".join(info.tags),
         "Created": local_time(info.created_at),
     }
     for label, fact in facts.items():

@@ -65,6 +65,9 @@ def list_studies(
         option("STATE", "Only studies in this state."),
     ] = None,
     owner: Annotated[str | None, option("OWNER", "Only this owner's.", metavar="NAME")] = None,
+    tag: Annotated[
+        list[str] | None, option("TAG", "Only studies with this tag. May be repeated.")
+    ] = None,
     search: Annotated[
         str | None, option("SEARCH", "Text to find in the name or description.", metavar="TEXT")
     ] = None,
@@ -76,14 +79,15 @@ def list_studies(
 
     with connected(url) as client:
         studies = client.list_studies(
-            state=state.value if state else (), owner=owner, search=search
+            state=state.value if state else (), owner=owner, tag=tag or (), search=search
         )
     if as_json:
         print_json({"studies": studies})
     elif studies:
         print_studies(studies)
     else:
-        say("No study matches." if state or owner or search else "There are no studies.", err=True)
+        is_filtered = state or owner or tag or search
+        say("No study matches." if is_filtered else "There are no studies.", err=True)
 
 
 def show(name: StudyName, url: Url = None, as_json: AsJson = False) -> None:

@@ -27,10 +27,9 @@ from sqlalchemy import (
 )
 
 from tenfold_service.engine.records import Trial
-from tenfold_service.storage.database import upsert
 from tenfold_service.storage.schema import studies, trial_metrics, trials
 from tenfold_service.storage.studies import AnyRow
-from tenfold_service.storage.trials import COLUMNS
+from tenfold_service.storage.trials import COLUMNS, replacing_insert
 
 Conditions = Sequence[ColumnElement[bool]]
 _Query = Select[*tuple[Any, ...]]
@@ -59,10 +58,7 @@ def index_metrics(
         if value is not None
     ]
     if rows:
-        statement = upsert(connection, trial_metrics)
-        latest = {name: statement.excluded[name] for name in ("state", "value", "revision")}
-        key = list(trial_metrics.primary_key)
-        connection.execute(statement.on_conflict_do_update(index_elements=key, set_=latest), rows)
+        connection.execute(replacing_insert(trial_metrics, connection.dialect.name), rows)
 
 
 def has_metric(name: str) -> ColumnElement[bool]:
@@ -142,7 +138,7 @@ class Scan:
             lateral = own.lateral()
             return select(lateral).select_from(studies.join(lateral, true()))
         table = self.key.table.alias("chosen")  # SQLite has no LATERAL
-        row_ids = own.with_only_columns(literal_column(f"{self.key.table.name}.rowid"))
+        row_ids: _Query = own.with_only_columns(literal_column(f"{self.key.table.name}.rowid"))
         joined = studies.join(table, literal_column("chosen.rowid").in_(row_ids))
         key = table.c[self.key.name].label("key")
         return select(key, table.c.study_id, table.c.number).select_from(joined)

@@ -107,11 +107,12 @@ def _replace(
             common | each._asdict() | {"fold": WHOLE_TRIAL if each.fold is None else each.fold}
             for each in new
         ]
-        connection.execute(_replacing(table, connection.dialect.name), rows)
+        connection.execute(replacing_insert(table, connection.dialect.name), rows)
 
 
 @cache
-def _replacing(table: Table, dialect: str) -> Insert:
+def replacing_insert(table: Table, dialect: str) -> Insert:
+    """An INSERT whose rows take the place of any that have their key."""
     statement = (sqlite if dialect == "sqlite" else postgresql).insert(table)
     others = {c.name: statement.excluded[c.name] for c in table.c if not c.primary_key}
     replacing: Insert = statement.on_conflict_do_update(
