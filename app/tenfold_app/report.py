@@ -11,6 +11,7 @@ from rich.table import Table
 from rich.text import Text
 
 from tenfold.formatting import count_text, score_text, value_text
+from tenfold.objectives import MODEL_BYTES
 from tenfold.result import Difference, Family, Member, Pick, Result
 from tenfold.summary import Summary
 from tenfold_app.diagnostics_report import feature_parts, held_out_parts, usage_lines
@@ -116,7 +117,10 @@ def _answer(result: Result, pick: Pick, summary: Summary) -> Iterator[Row]:
     yield from _estimate(result, summary)
     yield "CV score", _text(f"{score_text(pick.value)}, {summary.cv_score}")
     if pick.metrics:
-        further = (f"{name} {score_text(score)}" for name, score in pick.metrics.items())
+        further = (
+            f"{name} {score:,.0f}" if name == MODEL_BYTES else f"{name} {score_text(score)}"
+            for name, score in pick.metrics.items()
+        )
         yield "", _text(", ".join(further))
     if result.ensemble:
         yield "Ensemble", _text(result.ensemble.message)

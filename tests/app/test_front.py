@@ -1,11 +1,14 @@
 """A front and constraints, from the client through the server to the terminal and the exports."""
 
 import io
+import json
 
 import pandas as pd
 
-from tests.support.api import UNIT_SPACE
+from tests.app.test_run import write_study
+from tests.support.api import TOKEN, UNIT_SPACE, served
 from tests.support.commands import tenfold
+from tests.support.studies import RIDGE, choices, family
 
 RESULTS = [(0.9, 30, 8), (0.99, 5, 32), (0.8, 40, 8), (0.7, 10, 8)]
 
@@ -40,3 +43,14 @@ def test_the_best_trials_that_are_shown_are_feasible(client):
     assert (study.info().best_value, study.best().trial) == (0.9, 0)
     rows = tenfold("show", "s").out.splitlines()[-4:]
     assert [row.split()[0] for row in rows] == ["Trial", "0", "2", "3"]
+
+
+def test_a_real_worker_ships_a_model_within_its_size(tmp_path, monkeypatch):
+    monkeypatch.setenv("TENFOLD_TOKEN", TOKEN)
+    models = {"m": family(RIDGE, ridge__alpha=choices(1, 2))}
+    study = write_study(tmp_path, models, constraints={"model_bytes": {"max": 1e5}})
+    with served(workers=1) as api:
+        result = json.loads(tenfold("run", study, "--json", "--url", api.url).out)
+        tenfold("model", result["study"], "-o", tmp_path / "m.skops", "--url", api.url)
+    size = (tmp_path / "m.skops").stat().st_size
+    assert size <= result["best"]["metrics"]["model_bytes"] <= 1.02 * size + 512

@@ -61,7 +61,7 @@ def test_the_saved_model_is_within_its_size(tmp_path, select):
     size = (tmp_path / done["refit", 0].model_file).stat().st_size
     assert size <= most and result.members != free.members
     if select == "single":
-        assert size <= result.best.metrics["model_bytes"] <= 1.01 * size
+        assert size <= result.best.metrics["model_bytes"] <= 1.02 * size + 512
     else:
         assert len(result.members) > 1
 

@@ -10,6 +10,7 @@ from pathlib import Path
 from tenfold import limits
 from tenfold.errors import DamagedFile, NotFound, Unauthorized
 from tenfold.jobs import Assignment, UnitResult
+from tenfold.objectives import MODEL_BYTES
 from tenfold_ml.compatibility import obstacles, required_modules
 from tenfold_worker.api import RequestRefused, ServerApi
 from tenfold_worker.files import FileCache
@@ -106,7 +107,7 @@ class JobRunner:
     def _evaluate(self, job: Assignment, code: list[Snapshot], reporter: Reporter) -> None:
         purposes = {unit.key.purpose for unit in job.units}
         with contextlib.ExitStack() as stack:
-            if "refit" in purposes:
+            if "refit" in purposes or MODEL_BYTES in job.plan.constraints:
                 self._scratch.mkdir(mode=0o700, parents=True, exist_ok=True)
                 stack.callback(shutil.rmtree, self._scratch, ignore_errors=True)
             task = PlanTask(

@@ -48,8 +48,8 @@ from tenfold_worker.sharing.base import Estimator, Matrix
 
 TRAINING_SAMPLE = 10_000
 """A training score is taken on at most this many rows."""
-_SIZE_MARGIN = 1.005
-"""Two saves of one model differ by a few bytes, so a candidate counts as this much larger."""
+_SIZE_MARGIN, _SPARE_BYTES = 1.01, 256
+"""Two saves of one model differ a little in size, so a candidate counts as this much larger."""
 _DATA_FIELDS = {
     *("table_file", "folds_file", "task", "classes", "positive"),
     *("target", "features", "derived", "groups", "time", "weights"),
@@ -217,7 +217,7 @@ class TableWorkload(Workload):
         costs = self._constrained_costs(model, sample, file)
         if file:
             (self._inputs.scratch / file).unlink()
-            costs[MODEL_BYTES] = math.ceil(_SIZE_MARGIN * costs[MODEL_BYTES])
+            costs[MODEL_BYTES] = math.ceil(_SIZE_MARGIN * costs[MODEL_BYTES]) + _SPARE_BYTES
         return costs
 
     def _constrained_costs(

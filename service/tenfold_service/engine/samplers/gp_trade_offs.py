@@ -23,7 +23,8 @@ _MARGIN = 0.2
 _OPTIMISM = 2.5
 """Multiplies the objectives' variances, so that the search does not merely fill in its front."""
 _CHANCE_POWER = 0.5
-"""The power of the chance of being feasible. Below 1, since an infeasible trial teaches too."""
+"""The power of the chance of being feasible. Below 1, since an infeasible trial shows where the
+limit lies, unless it lacks its metric."""
 
 
 class TradeOffGp(GpSurrogate):
@@ -51,6 +52,7 @@ class TradeOffGp(GpSurrogate):
             for metric, bound in zip(results.bounded[picked].T, results.bounds, strict=True)
             if not np.isnan(metric).all()
         ]
+        self._chance_power = 1.0 if results.has_gaps else _CHANCE_POWER
         fitted = [process.fitted[: len(rows)] for process in (self._losses, *self._further)]
         feasible = results.feasible[picked]
         self._points = np.column_stack(fitted)[feasible]
@@ -71,7 +73,7 @@ class TradeOffGp(GpSurrogate):
         gain = partial(self._improvement, losses, points.min())
         if self._further:
             gain = partial(_volume_gain, self._volume(points), objectives)
-        return lambda rows: gain(rows) + _CHANCE_POWER * chance(rows)
+        return lambda rows: gain(rows) + self._chance_power * chance(rows)
 
     def _volume(self, points: Array) -> HypervolumeGain:
         front, reference = points[moocore.is_nondominated(points)], []

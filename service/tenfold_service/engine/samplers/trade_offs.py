@@ -30,6 +30,8 @@ class TradeOffs(TrialLosses):
     bounded: Array
     """Each bound's metric, with the bound's sign. NaN where a pruned trial has not reported it."""
     bounds: Array
+    has_gaps: bool
+    """A complete trial lacks a constrained metric, so that its value here is made up."""
 
     @property
     def feasible(self) -> np.ndarray:
@@ -80,13 +82,14 @@ class TradeOffArrays(HistoryArrays):
         widest = np.fmax.reduce(np.abs(bounded - self._bounds), axis=0, initial=0.0)
         past = self._bounds + np.where(widest > 0, widest, 1 + np.abs(self._bounds))
         complete = bounded[: first.complete]
-        np.copyto(complete, past, where=np.isnan(complete))
+        np.copyto(complete, past, where=(gaps := np.isnan(complete)))
         found = TradeOffs(
             **vars(replace(first, errors=np.zeros(len(first.numbers)))),
             by_objective=np.column_stack([results.losses for results in each]),
             errors_by_objective=np.column_stack([results.errors for results in each]),
             bounded=bounded,
             bounds=self._bounds,
+            has_gaps=bool(gaps.any()),
         )
         return found.weighted(np.full(len(each), 1 / len(each)))
 
