@@ -55,7 +55,7 @@ def test_a_nested_study_shows_each_outer_folds_search(api, tab):
     scores = [score_text(fold["score"]) for fold in api.result(name)["outer_folds"]]
     page = tab.sign_in(TOKEN, f"/studies/{name}?search=2")
     expect(page.locator(".hero")).to_contain_text("Expected on new data")
-    expect(tab.column("Outer folds", 4)).to_have_text(scores)
+    expect(tab.column("Outer folds", 3)).to_have_text(scores)
     with page.expect_download() as caught:
         tab.card("Trials inside outer fold 1").get_by_role("link", name="Export CSV").click()
     assert caught.value.suggested_filename == f"{name}-outer-fold-1.csv"

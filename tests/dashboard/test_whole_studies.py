@@ -109,7 +109,7 @@ def test_a_nested_study_is_one_page_that_fits_a_phone(api, nested, open_tab):
 
     expect(tab.column("Families", 0)).to_have_text([row["model"] for row in result["leaderboard"]])
     scores = [score_text(fold["score"]) for fold in result["outer_folds"]]
-    expect(tab.column("Outer folds", 5)).to_have_text(scores)
+    expect(tab.column("Outer folds", 4)).to_have_text(scores)
     expect(tab.card("The splits").locator("svg")).to_have_count(2 + 3)
     expect(tab.card("Fits saved").locator(".bars .number").last).to_have_text(str(result["fits"]))
     curve = tab.chart("Validation curve: knn__n_neighbors")
@@ -132,6 +132,7 @@ def test_any_trial_can_be_fitted_and_downloaded(api, nested, tab):
     with page.expect_download() as caught:
         page.get_by_role("button", name="Fit on all rows").click()
     assert load_model(caught.value.path())[-1].n_neighbors == 1
+    assert caught.value.suggested_filename == f"{name}-trial-{trial['number']}.skops"
 
 
 def test_the_report_is_one_file_that_asks_for_nothing(api, nested, open_tab, tmp_path, monkeypatch):

@@ -1,8 +1,9 @@
 import { h } from "../core/dom.js";
+import { shortenedApart } from "../core/labels.js";
 import { blank, card } from "../parts/basics.js";
 import { Pager } from "../parts/pager.js";
 import { chart } from "../plot/chart.js";
-import { series } from "../plot/style.js";
+import { series, titled } from "../plot/style.js";
 import { failedPoints, infeasibleMarker, partialPoints, points, valueAxes } from "./points.js";
 
 const JITTER = 0.24;
@@ -10,12 +11,15 @@ const pages = new Pager("slices", 9);
 
 export function slices(context) {
   const { dimensions, trials } = context;
-  const slice = (dimension) =>
+  const shown = pages.slice(dimensions);
+  const names = shown.map((dimension) => dimension.name);
+  const titles = shortenedApart(names, 36);
+  const slice = (dimension, at) =>
     chart({
       ...context.chartOf("slice", dimension.name),
       label: `${context.valueName} against ${dimension.name}`,
       height: 240,
-      figure: () => figure(context, dimension),
+      figure: () => figure(context, dimension, titles[at]),
     });
   const about = [
     "The value against one parameter at a time.",
@@ -26,13 +30,13 @@ export function slices(context) {
   return card(
     { title: "Slices", about: about.filter(Boolean).join(" "), wide: true },
     trials.length
-      ? h("div", { class: "multiples" }, pages.slice(dimensions).map(slice))
+      ? h("div", { class: "multiples" }, shown.map(slice))
       : blank("No trial of this family has a value yet."),
     trials.length > 0 && pages.view(),
   );
 }
 
-function figure(context, dimension) {
+function figure(context, dimension, title) {
   const trials = context.trials.filter((trial) => dimension.place(trial) !== undefined);
   // Trials with the same choice are spread a little, each by an amount that never changes.
   const spread = (trial) => (dimension.choices ? (((trial.number * 0.618) % 1) - 0.5) * JITTER : 0);
@@ -49,6 +53,6 @@ function figure(context, dimension) {
     points("Best", best, x, star),
     failedPoints(trials, x),
   ];
-  const axes = { xaxis: dimension.axis(), ...valueAxes(context) };
+  const axes = { xaxis: { ...dimension.axis(), title: titled(title) }, ...valueAxes(context) };
   return { data, layout: { ...axes, showlegend: false } };
 }

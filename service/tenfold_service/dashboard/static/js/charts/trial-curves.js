@@ -2,6 +2,7 @@
 
 import { h } from "../core/dom.js";
 import { score, valueName } from "../core/format.js";
+import { shortenedApart } from "../core/labels.js";
 import { extent } from "../core/numbers.js";
 import { card } from "../parts/basics.js";
 import { Pager } from "../parts/pager.js";
@@ -19,13 +20,15 @@ export function trialCurves(study, trial) {
     .map(([name, points], at) => ({ name, at, points: points.filter(isDrawn) }))
     .filter(({ points }) => points.length);
   if (!curves.length) return null;
+  const names = curves.map((curve) => curve.name);
+  const titles = shortenedApart(names, 28);
   const plot = ({ name, at, points }) =>
     chart({
       key: JSON.stringify([name, at > 0]),
       label: `${name} by step`,
       height: 260,
       inputs: [trial.revision],
-      figure: () => figure(study, trial, name, points),
+      figure: () => figure(study, trial, titles[names.indexOf(name)], points),
     });
   const folds = [...new Set(curves[0].points.map((point) => point.fold))];
   const key = (fold) => {

@@ -3,7 +3,7 @@
 import { Action } from "../core/action.js";
 import { address, ApiError, get, send } from "../core/api.js";
 import { h } from "../core/dom.js";
-import { plural } from "../core/format.js";
+import { dateTime, plural } from "../core/format.js";
 import { card, field, folded, hint, menu, notice } from "../parts/basics.js";
 import { formMessage, READ_FIELDS } from "../parts/message.js";
 
@@ -124,7 +124,8 @@ export class TableStep {
   }
 
   #earlierMenu() {
-    const options = this.#earlier.map((d) => [d.id, `${d.filename} (${plural(d.rows, "row")})`]);
+    const text = (d) => `${d.filename} (${plural(d.rows, "row")}, ${dateTime(d.created_at)})`;
+    const options = this.#earlier.map((dataset) => [dataset.id, text(dataset)]);
     const choose = (id) => {
       this.#file = null;
       return this.#choose(() => this.#earlier.find((dataset) => dataset.id === id) ?? null);

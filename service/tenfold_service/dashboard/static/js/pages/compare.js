@@ -16,7 +16,7 @@ import { poll, pollInterval } from "../core/live.js";
 import { extent, padded } from "../core/numbers.js";
 import { view, wayBack } from "../core/view.js";
 import { interval } from "../parts/bars.js";
-import { badge, blank, card, notice, trialCount } from "../parts/basics.js";
+import { badge, blank, card, hint, notice, trialCount } from "../parts/basics.js";
 import { message } from "../parts/message.js";
 import { table } from "../parts/table.js";
 import { chart } from "../plot/chart.js";
@@ -78,7 +78,7 @@ function mismatchNotice(group) {
     return notice(
       "warn",
       "Their splits differ in groups, time or weights, so their scores do not compare. Rows that " +
-        "are shuffled score higher than those of new groups or later times, whatever the model.",
+        "are shuffled tend to score higher than new groups or later rows, whatever the model.",
     );
   }
   if (differ((plan) => plan.positive)) {
@@ -86,6 +86,15 @@ function mismatchNotice(group) {
   }
   const differInFolds = differ((plan) => plan.folds_file) || new Set(group.map(splitText)).size > 1;
   return differInFolds && notice("", "Their splits differ, which alone makes scores differ.");
+}
+
+function nameCell(entry) {
+  const link = h("a", { class: "strong", href: studyPath(entry.name) }, entry.name);
+  return [link, splitText(entry) && hint(splitText(entry))];
+}
+
+function trialsCell({ study }) {
+  return [whole(trialCount(study)), h("span", { class: "clipped hint" }, study.sampler)];
 }
 
 function answers(group) {
@@ -103,23 +112,17 @@ function answers(group) {
       : NONE;
   const keyed = (kind, text) => [estimated.length > 0 && h("span", { class: `key ${kind}` }), text];
   const columns = [
-    {
-      title: "Study",
-      kind: "prose",
-      cell: ({ name }) => h("a", { class: "strong", href: studyPath(name) }, name),
-    },
-    { title: "State", cell: ({ study }) => badge(study.state) },
+    { title: "Study", kind: "name", cell: nameCell },
     { title: keyed("rival", "Own score"), kind: "number", cell: ({ pick }) => score(pick?.value) },
     estimated.length && {
       title: keyed("point", "Estimate"),
       kind: "number",
       cell: estimateText,
     },
-    estimated.length && { title: "95% interval", kind: "picture", cell: picture },
-    group.some(splitText) && { title: "Split", kind: "prose", cell: (e) => splitText(e) ?? NONE },
-    { title: "Trials", kind: "number", cell: ({ study }) => whole(trialCount(study)) },
-    { title: "Sampler", cell: ({ study }) => study.sampler },
-    { title: "Chosen", kind: "prose", cell: chosenText },
+    estimated.length && { title: "95% interval", kind: "picture small", cell: picture },
+    { title: "State", cell: ({ study }) => badge(study.state) },
+    { title: "Trials", kind: "number", cell: trialsCell },
+    { title: "Chosen", kind: "name", cell: chosenText },
   ].filter(Boolean);
   return table({ label: goalOf(group[0]), columns, rows: group, key: (entry) => entry.name });
 }

@@ -92,7 +92,7 @@ function columnTable(rows) {
     { title: LABELS.drop, kind: "use", cell: use },
     { title: "Column", kind: "prose", cell: (column) => column.name },
     { title: "Type", cell: (column) => column.type },
-    { title: "First values", kind: "prose", cell: firstValues },
+    { title: "First values", kind: "prose broad", cell: firstValues },
     { title: "Distinct", kind: "number", cell: (column) => whole(column.distinct) },
     { title: "Missing", kind: "number", cell: (column) => whole(column.gaps) },
   ];

@@ -3,6 +3,7 @@ import { h, mount } from "../core/dom.js";
 import { duration, NONE, secondsBetween, whole } from "../core/format.js";
 import { poll } from "../core/live.js";
 import { badge, blank, statTile, hint } from "../parts/basics.js";
+import { message } from "../parts/message.js";
 import { table } from "../parts/table.js";
 
 const PAUSE_MS = 2_000;
@@ -32,18 +33,19 @@ const COLUMNS = [
   { title: "State", cell: stateOf },
   {
     title: "Working on",
+    kind: "prose",
     cell: ({ study }) => (study ? h("a", { href: studyPath(study) }, study) : NONE),
   },
   { title: "Host", cell: (worker) => worker.host },
   { title: "Last seen", kind: "tight", cell: lastSeen },
-  { title: "Libraries", kind: "prose", cell: versionsAndErrors },
+  { title: "Libraries", kind: "prose broad", cell: versionsAndErrors },
 ];
 
 const AGENT_COLUMNS = [
   { title: "Agent", kind: "tight", cell: (agent) => agent.id },
   { title: "State", cell: agentState },
-  { title: "Study", cell: ({ study }) => h("a", { href: studyPath(study) }, study) },
-  { title: "Running", kind: "prose", cell: runsOf },
+  { title: "Study", kind: "prose", cell: ({ study }) => h("a", { href: studyPath(study) }, study) },
+  { title: "Running", kind: "prose broad", cell: runsOf },
   { title: "Slots", cell: (agent) => whole(agent.slots) },
   { title: "Finished", cell: (agent) => whole(agent.finished) },
   { title: "Failed", cell: (agent) => whole(agent.failed) },
@@ -56,7 +58,7 @@ function agentState({ alive, error, running }) {
 }
 
 function runsOf({ study, running, error }) {
-  if (error) return hint(error.split("\n").slice(0, 2).join(" "));
+  if (error) return hint(message(error.split("\n").slice(0, 2).join(" ")));
   const links = running.map(({ trial, fold, outer, gpu }) => {
     const search = outer === null ? "" : `?search=${outer + 1}`;
     const words = [

@@ -2,13 +2,13 @@
 
 import { ApiError } from "../core/api.js";
 import { h } from "../core/dom.js";
-import { plural } from "../core/format.js";
+import { whole } from "../core/format.js";
 import { field, hint, isOpen, trialCount } from "../parts/basics.js";
 
 /** The limits that can end a study, each with its key in the budget and its value now. */
 export function limitsOf(study) {
   const { seconds, failures, plateau, target } = study.spec.budget;
-  const drawn = `${plural(trialCount(study), "trial")} drawn so far.`;
+  const drawn = `Drawn so far: ${whole(trialCount(study))}.`;
   return [
     { key: "trials", label: "Trials", now: trialLimit(study), help: drawn },
     { key: "seconds", label: "Seconds", now: seconds, help: "Pauses do not count.", step: "any" },
@@ -53,7 +53,7 @@ export function budgetFields(study) {
         step,
         required,
       }),
-      `Now ${now}. ${help}`,
+      `The limit is ${now}. ${help}`,
     );
   return [
     limitsOf(study).map(limitField),

@@ -1,15 +1,7 @@
 // The families' best candidates against the best of all, and each outer fold's winner.
 
 import { h } from "../core/dom.js";
-import {
-  capitalized,
-  NONE,
-  score,
-  scoreFormat,
-  paramsText,
-  signed,
-  whole,
-} from "../core/format.js";
+import { capitalized, NONE, scoreFormat, paramsText, signed, whole } from "../core/format.js";
 import { extent, padded } from "../core/numbers.js";
 import { interval } from "../parts/bars.js";
 import { badge, card } from "../parts/basics.js";
@@ -69,19 +61,24 @@ export function outerFolds(page) {
   );
   const picture = ({ score: value, winner }) =>
     value !== null && interval({ value }, domain, { rival: winner.value });
+  const scoreText = scoreFormat(rows.flatMap((row) => [row.winner.value, row.score]));
   const keyed = (kind, text) => [h("span", { class: `key ${kind}` }), text];
   const columns = [
     { title: "Fold", cell: (row) => row.fold },
     { title: "Winner", cell: (row) => trialLink(page, row.winner.trial, row.fold + 1) },
     page.study.plan && { title: "Family", cell: (row) => row.winner.params.model },
     {
-      title: "Parameters",
-      kind: "prose",
-      cell: (row) => paramsText(page.study, row.winner.params),
+      title: keyed("rival", "Inner score"),
+      kind: "number",
+      cell: (r) => scoreText(r.winner.value),
     },
-    { title: keyed("rival", "Inner score"), kind: "number", cell: (r) => score(r.winner.value) },
-    { title: keyed("point", "Outer score"), kind: "number", cell: (row) => score(row.score) },
+    { title: keyed("point", "Outer score"), kind: "number", cell: (row) => scoreText(row.score) },
     { title: "Compared", kind: "picture", cell: picture },
+    {
+      title: "Parameters",
+      kind: "prose broad",
+      cell: (r) => paramsText(page.study, r.winner.params),
+    },
   ].filter(Boolean);
   const more = rows.length > MAX_OUTER_FOLDS ? ` These are the first ${MAX_OUTER_FOLDS}.` : "";
   const about = "Each fold ran its own search, blind to the rows that then scored its winner.";

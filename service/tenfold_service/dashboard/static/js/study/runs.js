@@ -8,7 +8,7 @@ import { badge, card, viewChoice, viewPicker } from "../parts/basics.js";
 import { table } from "../parts/table.js";
 
 const TERMINAL_CODES = /\x1b\[[\d;?]*[A-Za-z]/g;
-const OVERWRITTEN = /[^\n]*\r(?=[^\r\n])/g;
+const OVERWRITTEN = /^[^\n]*\r(?=[^\r\n])/gm;
 
 /** What to call a trial's run. The folds after the search's own are those of its winner. */
 export function runName({ spec }, trial, fold) {
@@ -27,17 +27,17 @@ export function runsCard(study, trial) {
   const picture = (run) => run.value !== null && interval(run, domain, { rule });
   const took = (run) => format.secondsBetween(run.started_at, run.finished_at);
   const columns = [
-    { title: "Run", kind: "tight", cell: (run) => runName(study, trial, run.fold) },
+    { title: "Run", cell: (run) => runName(study, trial, run.fold) },
     { title: "State", cell: (run) => badge(run.state) },
     { title: format.valueName(study), kind: "number", cell: (run) => scoreText(run.value) },
     { title: "Against the trial's", kind: "picture", cell: picture },
     { title: "Step", kind: "number", cell: (run) => run.step ?? format.NONE },
     { title: "Attempt", kind: "number", cell: (run) => run.attempt },
-    { title: "Worker", kind: "prose", cell: (run) => run.worker ?? format.NONE },
+    { title: "Worker", kind: "name", cell: (run) => run.worker ?? format.NONE },
     { title: "Took", kind: "number", cell: (run) => format.duration(took(run)) },
     rows.some((run) => run.reason) && {
       title: "Why it stopped",
-      kind: "prose",
+      kind: "prose broad",
       cell: (run) => run.reason && format.causeOf(run.reason),
     },
   ].filter(Boolean);

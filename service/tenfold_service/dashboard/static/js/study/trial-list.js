@@ -78,7 +78,8 @@ export class TrialList {
     const chosen = new Set([page.pick, ...(page.result?.front ?? [])].map((each) => each?.trial));
     const isChosen = (trial) => trial.search === 0 && chosen.has(trial.number);
     const title = page.search ? `Trials ${searchName(page.search).toLowerCase()}` : "All trials";
-    const about = page.search > 0 && "They saw only that fold's training rows, and give no model.";
+    const about =
+      page.search > 0 && "They serve the estimate, and saw only that fold's training rows.";
     return card(
       { title, about, wide: true, tools: this.#tools() },
       table({
