@@ -4,7 +4,9 @@ import io
 import json
 
 import pandas as pd
+import pytest
 
+from tenfold.errors import Conflict
 from tests.app.test_run import write_study
 from tests.support.api import TOKEN, UNIT_SPACE, served
 from tests.support.commands import tenfold
@@ -36,6 +38,16 @@ def test_the_front_is_shown_and_exported(client):
         assert frame["front"].tolist() == [True, False, False, True]
         assert frame["feasible"].tolist() == [True, False, True, True]
         assert frame["values.ms"].tolist() == [30, 5, 40, 10]
+
+
+def test_the_same_objectives_in_another_order_are_another_study(client):
+    objectives = {"a": "minimize", "b": "minimize"}
+    for _ in range(2):
+        client.create_study(name="s", space=UNIT_SPACE, objectives=objectives)
+    with pytest.raises(Conflict, match="objectives"):
+        client.create_study(
+            name="s", space=UNIT_SPACE, objectives=dict(reversed(objectives.items()))
+        )
 
 
 def test_the_best_trials_that_are_shown_are_feasible(client):

@@ -137,6 +137,8 @@ def _exists(service: Service, name: str, spec: StudySpec) -> bool:
             fields = of.model_dump(mode="json", exclude={*_SHARING})
             fields |= {"direction": "maximize" if of.maximizes else "minimize"}
             fields |= {"pruner": pruner_spec(of).model_dump(mode="json")}
+            # Their order counts, since a tuple of values is read by it.
+            fields |= {"objectives": list((of.objectives or {}).items())}
             if of.data:
                 dataset, _ = studies.dataset(connection, of.data.dataset)
                 fields["data"] |= _data_meaning(of.data, dataset)

@@ -64,7 +64,7 @@ def _refit(service: Service, name: str, trial: int | None) -> tuple[int, UnitKey
         raise not_cross_validated(name)
     if trial is None:
         if (pick := result(service, name).pick) is None:
-            raise Conflict(f"{name} has no complete trial yet, so it has no model.")
+            raise Conflict(f"{name} has no complete trial to choose yet, so it has no model.")
         trial = pick.trial
         if plan.get("learns_selection"):
             with service.studies.view(name) as study:

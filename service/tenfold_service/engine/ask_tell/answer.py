@@ -29,7 +29,8 @@ def result(name: str, searches: Sequence[AskTellSearch], late: bool) -> Result:
     if (best := final.best) is None:
         front = [_on_front(final.trials[number]) for number in final.leaders.numbers]
         notes = list(_on_constraints(searches, late))
-        return Result(study=name, best=None, **_given(front=front, notes=notes))
+        known = {"front": front} if final.objective.signs else {}
+        return Result(study=name, best=None, **_given(notes=notes) | known)
     outer_folds = [
         OuterFold(fold=search.index - 1, winner=_pick(search.best), score=run.value)
         for search in inner

@@ -87,7 +87,7 @@ def _over_folds(embedding: Embedding, rows: Array, losses: Array) -> Smoothed:
 
 def _of_single_runs(embedding: Embedding, rows: Array, losses: Array) -> Smoothed | None:
     values = losses[:, 0]
-    near = values <= np.quantile(values, 0.75)
+    near = values <= max(np.quantile(values, 0.75), values[0])  # infeasible trials may beat it
     if len(values) < _LEAST_TRIALS or not (spread := float(values[near].std())):
         return None
     mean, noise = _fit(embedding, rows[near], values[near], np.zeros(near.sum()))
