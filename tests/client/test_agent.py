@@ -94,7 +94,7 @@ def test_a_pruned_program_is_stopped_with_all_that_it_started(new_study):
 @pytest.mark.parametrize(
     ("script", "reason"),
     [
-        ("echo loss=1; echo Out of memory >&2; exit 3", "exited with status 3"),
+        ("echo No memory >&2; sleep .1; echo loss=1; exit 3", "status 3: No memory"),
         ("echo loss=1; kill -KILL $$", "killed by SIGKILL"),
         ("echo done", "printed nothing that matches"),
         ("echo loss=1; echo loss=n/a", "is no number"),

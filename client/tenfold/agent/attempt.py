@@ -176,7 +176,7 @@ class Attempt:
         if ending.overdue:
             return {}, f"The program timed out: it ran for over {self._options.timeout:g} seconds."
         if ending.status != 0:
-            return {}, _exit_text(ending.status, output.tail())
+            return {}, _exit_text(ending.status, output.last_words().strip()[:200])
         if output.unreadable:
             return {}, f"The program's last report, {output.unreadable}"
         if output.final:
@@ -200,11 +200,10 @@ def _as_outcome(verdict: Verdict, final: Fields) -> Outcome:
     return Outcome("complete", str(final.get("value", final.get("values", "complete"))))
 
 
-def _exit_text(status: int | None, tail: str) -> str:
+def _exit_text(status: int | None, last: str) -> str:
     if status is None:
         return "The process that watched the program was killed."
     if status > 0:
-        last = tail.rstrip().rpartition("\n")[2].strip()[:200]
         return f"The program exited with status {status}" + (f": {last}" if last else ".")
     name = next((each.name for each in signal.Signals if each == -status), f"signal {-status}")
     hint = ", which often means that memory ran out" if name == "SIGKILL" else ""

@@ -85,6 +85,7 @@ class Output:
         self._open_lines = ["", ""]
         """For each stream, what follows the last line end."""
         self._tail = ""
+        self._last_lines = ["", ""]
 
     def write(self, stream: int, chunk: bytes) -> bool:
         """Take in bytes from stdout (0) or stderr (1); whether there is progress to send."""
@@ -116,6 +117,10 @@ class Output:
             lines = [_shown(line) for line in self._open_lines if line]
             return (self._tail + "\n".join(lines))[-limits.TEXT_CHARACTERS :]
 
+    def last_words(self) -> str:
+        """The last line of stderr, which usually names a crash's cause, or else that of stdout."""
+        return self._last_lines[1] or self._last_lines[0]
+
     def _keep(self, stream: int, text: str) -> None:
         whole, ended, rest = (self._open_lines[stream] + text).rpartition("\n")
         self._open_lines[stream] = rest[-limits.TEXT_CHARACTERS :]
@@ -128,6 +133,7 @@ class Output:
                 break
         lines = "\n".join(reversed(kept))
         self._tail = f"{self._tail}{lines}\n"[-limits.TEXT_CHARACTERS :]
+        self._last_lines[stream] = lines.strip().rpartition("\n")[2] or self._last_lines[stream]
         if self._echo:
             self._echo(lines)
 
