@@ -13,7 +13,7 @@ from pathlib import Path
 
 from threadpoolctl import threadpool_limits
 
-from benchmarks.samplers import cost, growing, problems, regret, warm_starts
+from benchmarks.samplers import cost, folds, growing, problems, regret, warm_starts
 from benchmarks.samplers.goals import print_table
 from benchmarks.samplers.trade_offs import regret as trade_offs
 
@@ -22,6 +22,7 @@ ROWS = {
     "grown": growing.goals_on,
     "start_from": warm_starts.goals_on,
     **{row: partial(trade_offs.goals_on, row) for row in ("objectives", "constraint")},
+    "folds": folds.goals_on,
 }
 """Functions from the suite's folder, a set's name and a number of seeds to lines of the table."""
 
