@@ -86,6 +86,9 @@ def test_pause_resume_and_cancel(study):
         "parallel": 2,
         "seconds": None,
         "failures": None,
+        "run_seconds": None,
+        "plateau": None,
+        "target": None,
     }
     assert "budget.trials" in tenfold("resume", "tuned", "--trials", 0, code=1).err
     assert tenfold("cancel", "tuned").out == "tuned is cancelled.\n"
