@@ -1,5 +1,6 @@
 """The `tenfold` command."""
 
+import gc
 import sys
 from collections.abc import Callable
 from typing import Annotated
@@ -19,6 +20,8 @@ from tenfold_app.commands.score import score
 from tenfold_app.commands.serve import serve
 from tenfold_app.commands.tables import inspect
 from tenfold_app.commands.worker import worker
+
+_ALLOCATIONS_BETWEEN_COLLECTIONS = 20_000
 
 app = typer.Typer(
     help="Hyperparameter tuning and model selection that knows what a fold is.",
@@ -102,6 +105,8 @@ def _options(
 
 def main() -> None:
     """Run the command. A failure is a message and exit status 1, with no traceback."""
+    # Most objects come from imports and live for good, so looking for cycles often is wasted.
+    gc.set_threshold(_ALLOCATIONS_BETWEEN_COLLECTIONS)
     try:
         app(prog_name="tenfold")
     except (TenfoldError, OSError) as error:
@@ -109,3 +114,5 @@ def main() -> None:
 
         typer.echo(f"Error: {printable(str(error))}", err=True)
         sys.exit(1)
+    finally:
+        gc.freeze()  # or the interpreter searches them all again as it exits

@@ -1,22 +1,20 @@
 """A server and its local workers, in the calling process."""
 
 import gc
-import importlib
 import os
 import socket
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
-from functools import cache
 from typing import TYPE_CHECKING
 
 from tenfold.errors import InvalidInput
 from tenfold.settings import Settings, new_token
 from tenfold_worker.files import remove_dead_pools
-from tenfold_worker.supervisor import Supervisor, WorkerSettings
 
 if TYPE_CHECKING:
     from tenfold_service.core import Service
+    from tenfold_worker.supervisor import Supervisor
 
 LOOPBACK = "127.0.0.1"
 
@@ -37,7 +35,7 @@ class Host:
     url: str
     token: str
     service: "Service"
-    workers: Supervisor | None
+    workers: "Supervisor | None"
 
     def check(self) -> None:
         """Raise the error that has stopped the local workers for good, if there is one."""
@@ -64,15 +62,15 @@ def url_of(listener: socket.socket) -> str:
     return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
 
 
-@cache
-def _load_server() -> None:
+@contextmanager
+def _loading_server() -> Iterator[None]:
     # A sampler's matrices are small: further BLAS threads only spin, on the workers' cores.
     for variable in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"):
         os.environ.setdefault(variable, "1")
     # Modules live for good, so the collector need look at them neither now nor later.
     gc.disable()
     try:
-        importlib.import_module("tenfold_service.server")
+        yield
         gc.freeze()
     finally:
         gc.enable()
@@ -86,6 +84,7 @@ def hosting(
     *,
     database: str | None,
     redis: str | None = None,
+    lazy: bool = False,
     **settings: object,
 ) -> Iterator[Host]:
     """Serve on the socket until the block ends. `settings` are further ServiceSettings."""
@@ -95,6 +94,8 @@ def hosting(
     with listener, ExitStack() as stack:
         pool = None
         if workers and workers.processes:
+            from tenfold_worker.supervisor import Supervisor, WorkerSettings
+
             # Started first, so that they import scikit-learn while this process imports the server.
             pool = Supervisor(
                 WorkerSettings(url, token, redis, cache_dir=home / "workers", **vars(workers))
@@ -102,24 +103,27 @@ def hosting(
             pool.start()
             stack.callback(pool.stop, drain=False)
 
-        _load_server()
-        from tenfold_service.core import ServiceSettings
-        from tenfold_service.server import serving
+        with _loading_server():
+            from tenfold_service.core import ServiceSettings
+            from tenfold_service.server import serving
 
-        service_settings = ServiceSettings(home, token, database, redis, **settings)  # type: ignore[arg-type]
-        service = stack.enter_context(serving(service_settings, listener))
+            service_settings = ServiceSettings(home, token, database, redis, **settings)  # type: ignore[arg-type]
+            service = stack.enter_context(serving(service_settings, listener, lazy=lazy))
         if pool:
             stack.callback(pool.stop, drain=True)  # while there is still a server to report to
         yield Host(url, token, service, pool)
 
 
 @contextmanager
-def embedded(workers: LocalWorkers | None = None) -> Iterator[Host]:
+def embedded(workers: LocalWorkers | None = None, *, lazy: bool = False) -> Iterator[Host]:
     """A private server for one command, on the database in TENFOLD_HOME or TENFOLD_DATABASE.
 
     It has a token of its own, and leaves alone the studies that the command does not touch.
+    `lazy` is for a command that sends a few requests, one at a time: see `serving`.
     """
     database = os.environ.get("TENFOLD_DATABASE") or None
     listener = listen(LOOPBACK, 0)
-    with hosting(listener, new_token(), workers, database=database, schedules=False) as host:
+    with hosting(
+        listener, new_token(), workers, database=database, lazy=lazy, schedules=False
+    ) as host:
         yield host

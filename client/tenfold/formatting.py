@@ -2,8 +2,10 @@
 
 import json
 from collections.abc import Iterable
+from typing import TYPE_CHECKING
 
-from pydantic import JsonValue
+if TYPE_CHECKING:
+    from pydantic import JsonValue
 
 
 def score_text(score: float, beside: float = 0.0) -> str:
@@ -16,7 +18,7 @@ def score_text(score: float, beside: float = 0.0) -> str:
     return f"{score:.{decimals}f}" if size == 0 or 1e-3 <= size < 1e7 else f"{score:.3e}"
 
 
-def value_text(value: JsonValue) -> str:
+def value_text(value: "JsonValue") -> str:
     """A parameter's value, with fractions to four digits."""
     if isinstance(value, str):
         return value

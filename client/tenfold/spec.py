@@ -23,6 +23,8 @@ from tenfold.wire import (
     UserName,
 )
 
+BINARY_ERRORS = ("false_positive", "false_negative")
+"""The keys that `costs` may have when there are two classes."""
 DEFAULT_TRIALS = 60
 """In each search of a cross-validated study that has no budget and is no grid."""
 

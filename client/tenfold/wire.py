@@ -24,6 +24,7 @@ from pydantic_core import CoreSchema, core_schema
 
 from tenfold import limits
 from tenfold.errors import InvalidInput, near_miss
+from tenfold.field_docs import describe_fields
 
 Params = dict[str, Any]
 """A configuration: each active parameter's name and JSON value."""
@@ -94,7 +95,11 @@ class _WireModel(BaseModel):
     """The base of all wire types. Fields are written under their aliases, such as `class`."""
 
     model_config = ConfigDict(
-        serialize_by_alias=True, use_attribute_docstrings=True, protected_namespaces=()
+        serialize_by_alias=True,
+        json_schema_extra=describe_fields,
+        protected_namespaces=(),
+        # A type's validator is built at its first use, where threads can safely do that together.
+        defer_build=_PYDANTIC >= (2, 14),
     )
 
     if not TYPE_CHECKING and _PYDANTIC < (2, 11):  # which ignores `serialize_by_alias`

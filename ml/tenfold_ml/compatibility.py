@@ -10,7 +10,6 @@ from typing import Any, Protocol
 
 from tenfold.plan import Plan
 from tenfold.spec import ModelSpec, StudySpec
-from tenfold_ml.metrics.own import own_paths
 
 Versions = Mapping[str, str]
 
@@ -60,6 +59,8 @@ def modules_of(spec: StudySpec) -> list[str]:
 
 
 def _of_metrics(study: Plan | StudySpec) -> list[str]:
+    from tenfold_ml.metrics.own import own_paths  # its package imports numpy
+
     return [path.rpartition(".")[0] for path in own_paths([study.metric, *study.metrics])]
 
 

@@ -33,12 +33,12 @@ def _open_study(argument: str, url: str | None) -> Iterator["Study"]:
     from tenfold_app.connection import connected
 
     if not is_study_file(argument):
-        with connected(url) as client:
+        with connected(url, threads=True) as client:
             yield client.get_study(argument)
         return
 
     from tenfold_app.running import ask_tell_study_from, open_study
 
     spec, budget = ask_tell_study_from(Path(argument))
-    with connected(url) as client:
+    with connected(url, threads=True) as client:
         yield open_study(client, None, spec, budget)

@@ -5,7 +5,6 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from tenfold.diagnostics_summary import coverage_text
 from tenfold.formatting import count_text, score_text
 from tenfold_app.commands.options import Allow, AsJson, option
 from tenfold_app.commands.predict import ModelFile, opened_model
@@ -35,6 +34,8 @@ def score(
     as_json: AsJson = False,
 ) -> None:
     """Score a model on labelled rows that it was not trained on, with a 95% interval."""
+    from tenfold.diagnostics_summary import coverage_text
+
     with opened_model(model, allow) as loaded:
         found = loaded.evaluate(table, metric, target, **read.model_dump(exclude_unset=True))
     if as_json:

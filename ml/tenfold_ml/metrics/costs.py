@@ -5,9 +5,9 @@ from collections.abc import Mapping, Sequence
 from pydantic import JsonValue
 
 from tenfold.errors import InvalidInput, near_miss
+from tenfold.spec import BINARY_ERRORS
 
 _MAX_CLASSES = 100
-BINARY_ERRORS = ("false_positive", "false_negative")
 
 
 def cost_matrix(

@@ -1,32 +1,26 @@
 """The ASGI application."""
 
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Iterator, Sequence
 from contextlib import asynccontextmanager
+from importlib import import_module
 from importlib.metadata import version
 from typing import Any
 
 from anyio import to_thread
-from fastapi import FastAPI, routing
-from fastapi_offline import FastAPIOffline
+from fastapi import FastAPI
 
-from tenfold_service.api import (
-    agents,
-    all_trials,
-    charts,
-    datasets,
-    monitoring,
-    results,
-    search_cv,
-    studies,
-    tokens,
-    trials,
-    work,
-)
 from tenfold_service.api.problems import handle_errors
+from tenfold_service.api.router import DeclaredRoute, LazyRoutes
 from tenfold_service.core import Service
 
 # Requests that wait for one study's sampler each hold a thread, and must not use them all up.
 _THREADS = 200
+_MODULES = (
+    *("trials", "work", "agents", "studies", "all_trials", "results"),
+    *("charts", "datasets", "search_cv", "tokens", "monitoring"),
+)
+"""Those that declare routes. Routes are tried in order, so the busiest come first."""
+_FIRST_FOR_COMMANDS = ("tokens", "studies", "results")
 
 
 @asynccontextmanager
@@ -35,8 +29,26 @@ async def _lifespan(_: FastAPI) -> AsyncIterator[None]:
     yield
 
 
-def create_app(service: Service, add_pages: Callable[[FastAPI], None]) -> FastAPI:
-    """A service's API, to which `add_pages` adds the dashboard. The caller runs the service."""
+def _routes(modules: Sequence[str]) -> Iterator[DeclaredRoute]:
+    for name in modules:
+        yield from import_module(f"tenfold_service.api.{name}").router.routes
+
+
+def create_lazy_app(service: Service) -> FastAPI:
+    """A service's API for a few requests, one at a time. It loads only the routes that they use."""
+    app = FastAPI(openapi_url=None)
+    app.state.service = service
+    handle_errors(app)
+    app.router.routes.append(LazyRoutes(lambda: _routes(_FIRST_FOR_COMMANDS + _MODULES)))
+    return app
+
+
+def create_app(service: Service) -> FastAPI:
+    """A service's whole API, with its document and its metrics. The caller runs the service."""
+    from fastapi_offline import FastAPIOffline
+
+    from tenfold_service.api import monitoring
+
     app: FastAPI = FastAPIOffline(
         title="Tenfold",
         summary="Hyperparameter tuning and model selection that knows what a fold is.",
@@ -50,25 +62,7 @@ def create_app(service: Service, add_pages: Callable[[FastAPI], None]) -> FastAP
     app.state.registry = monitoring.new_registry(service)
     app.add_middleware(monitoring.MonitoringMiddleware, registry=app.state.registry)
     handle_errors(app)
-    # Routes are tried in order, so the busiest come first.
-    for part in (
-        trials,
-        work,
-        agents,
-        studies,
-        all_trials,
-        results,
-        charts,
-        datasets,
-        search_cv,
-        tokens,
-        monitoring,
-    ):
-        app.include_router(part.router)
-    add_pages(app)
-    # Newer FastAPI would build each route at its first request, swapping the whole process's
-    # warning filters under the threads that run by then. Listing the routes builds them now.
-    list(getattr(routing, "iter_route_contexts", iter)(app.routes))
+    app.router.routes += [route.built for route in _routes(_MODULES)]
     generate = app.openapi
 
     def with_security() -> dict[str, Any]:

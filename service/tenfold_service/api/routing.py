@@ -7,7 +7,7 @@ from collections.abc import Awaitable, Callable, Coroutine
 from contextlib import suppress
 from typing import Annotated, Any
 
-from fastapi import APIRouter, Header, Path, Request, Response
+from fastapi import Header, Path, Request, Response
 from fastapi.concurrency import run_in_threadpool
 from fastapi.routing import APIRoute
 from pydantic import BaseModel
@@ -17,6 +17,7 @@ from tenfold.wire import canonical
 from tenfold_service.api.access import TABLE_READERS, AccessRule, admit
 from tenfold_service.api.bodies import JsonRequest
 from tenfold_service.api.problems import PROBLEMS
+from tenfold_service.api.router import Router
 from tenfold_service.core import Service
 from tenfold_service.queries.redaction import Redactor
 from tenfold_service.queueing.signals import Signal
@@ -40,8 +41,6 @@ class GuardedRoute(APIRoute):
     def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
         handle = super().get_route_handler()
         extra = self.openapi_extra or {}
-        if "x-roles" not in extra:
-            raise TypeError(f"{self.path} has no access rule: see tenfold_service.api.access")
         rule = AccessRule(tuple(extra["x-roles"]), extra["x-right"])
         takes_json = self.body_field is not None
         open_to_viewers = "viewer" in rule.roles
@@ -99,12 +98,12 @@ class _ModelResponse(Response):
         return _ModelResponse(model, self.status_code, self._exclude_unset)
 
 
-def new_router(tag: str, prefix: str = "/v1") -> APIRouter:
+def new_router(tag: str, prefix: str = "/v1") -> Router:
     """A router whose routes are guarded, and named after their functions."""
-    return APIRouter(
-        prefix=prefix,
+    return Router(
+        GuardedRoute,
+        prefix,
         tags=[tag],
-        route_class=GuardedRoute,
         responses=PROBLEMS,
         generate_unique_id_function=lambda route: route.name,
     )

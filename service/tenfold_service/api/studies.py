@@ -1,4 +1,4 @@
-"""Routes that create, show and control studies."""
+"""Routes that create, show and control studies. Only those that need the engine import it."""
 
 from typing import Annotated, Any
 
@@ -20,7 +20,7 @@ from tenfold_service.api.routing import (
     service_of,
     wait_until,
 )
-from tenfold_service.commands import changing, controls, creating, declared_budget
+from tenfold_service.commands import controls
 from tenfold_service.queries import history
 
 router = new_router("Studies")
@@ -53,6 +53,8 @@ def create_study(
     idempotency_key: IdempotencyKey = None,
 ) -> Response:
     """Create a study. Its name with another spec gets 409, with the difference."""
+    from tenfold_service.commands import creating
+
     key, owner = scoped_key(request, idempotency_key), caller_of(request).name
     name, is_new = creating.create_study(service_of(request), spec, owner, key)
     return _study(request, name, 201 if is_new else 200)
@@ -88,6 +90,8 @@ def change_study(
     request: Request, name: StudyName, change: Annotated[StudyChange, examples.CHANGE]
 ) -> Response:
     """Change budgets, space, families, tags, editors or owner. With more to do, it reopens."""
+    from tenfold_service.commands import changing
+
     changing.change_study(service_of(request), name, change, caller_of(request))
     return _study(request, name)
 
@@ -95,6 +99,8 @@ def change_study(
 @router.put("/studies/{name}/declared-budget", **_CHANGES_STUDY)
 def declare_budget(request: Request, name: StudyName, declared: DeclaredBudget) -> Response:
     """Apply the limits and settings that differ from those declared last time."""
+    from tenfold_service.commands import declared_budget
+
     declared_budget.declare_budget(service_of(request), name, declared, caller_of(request))
     return _study(request, name)
 

@@ -1,7 +1,7 @@
 """Routes of the suggest/report protocol, and of trial history."""
 
 from collections.abc import Callable
-from typing import Annotated, Literal, TypeVar
+from typing import TYPE_CHECKING, Annotated, Literal, TypeVar
 
 from fastapi import Path, Query, Request, Response
 from fastapi.concurrency import run_in_threadpool
@@ -31,12 +31,13 @@ from tenfold_service.api.routing import (
     scoped_key,
     service_of,
 )
-from tenfold_service.commands import ask_tell, voiding
 from tenfold_service.core import Service
-from tenfold_service.engine import AskTellStudy
 from tenfold_service.queries import history, results
-from tenfold_service.storage.stored_study import StoredStudy
 from tenfold_service.storage.studies import require_id
+
+if TYPE_CHECKING:  # the engine is slow to import, and reading history does not need it
+    from tenfold_service.engine import AskTellStudy
+    from tenfold_service.storage.stored_study import StoredStudy
 
 router = new_router("Trials")
 
@@ -48,10 +49,10 @@ _CSV, _PARQUET = "text/csv", "application/vnd.apache.parquet"
 
 
 async def _edit(
-    service: Service, name: str, study_id: int | None, operation: Callable[[AskTellStudy], T]
+    service: Service, name: str, study_id: int | None, operation: Callable[["AskTellStudy"], T]
 ) -> T:
     # The id is checked in the operation's own transaction, where that costs no query.
-    def checked(study: StoredStudy) -> T:
+    def checked(study: "StoredStudy") -> T:
         require_id(name, study.id, study_id)
         return operation(study.ask_tell)
 
@@ -73,6 +74,8 @@ async def suggest(
     service = service_of(request)
     outcome = await _edit(service, name, study_id, lambda study: study.suggest(ask, key))
     if not isinstance(outcome, Suggestions):
+        from tenfold_service.commands import ask_tell
+
         outcome = await run_in_threadpool(ask_tell.suggest_slowly, service.studies, name, ask, key)
     return reply(outcome)
 
@@ -102,6 +105,8 @@ def add_trials(
 ) -> Response:
     """Queue parameters to be handed out next, or add results obtained elsewhere."""
     key = scoped_key(request, idempotency_key)
+    from tenfold_service.commands import ask_tell
+
     return reply(ask_tell.add_trials(service_of(request).studies, name, batch, key))
 
 
@@ -138,6 +143,8 @@ def void_trial(
     search: SearchNumber = 0,
 ) -> Response:
     """Withdraw an ended trial's result, for good. The study's answer is worked out again."""
+    from tenfold_service.commands import voiding
+
     voiding.void_trial(service_of(request), name, search, number, void.reason)
     return get_trial(request, name, number, search)
 

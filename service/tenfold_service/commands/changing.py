@@ -18,7 +18,7 @@ from tenfold_service.core import Service
 from tenfold_service.engine import AnyStudy, CrossValidatedStudy, make_study
 from tenfold_service.engine.defaults import pruner_spec, trial_budget
 from tenfold_service.storage import studies
-from tenfold_service.storage.stored_study import not_cross_validated
+from tenfold_service.storage.studies import not_cross_validated
 from tenfold_service.storage.study_cache import StudyCache
 
 _LABELS = {"description", "tags", "editors", "owner"}

@@ -8,10 +8,10 @@ from tenfold.errors import Conflict, NotFound
 from tenfold.jobs import UnitKey
 from tenfold.studies import SELECTION, ModelStatus, model_name
 from tenfold_service.core import Service
-from tenfold_service.engine.cross_validation.final_tasks import refit_key
+from tenfold_service.engine.records import refit_key
 from tenfold_service.queries.results import result
 from tenfold_service.storage import studies, trials, units
-from tenfold_service.storage.stored_study import not_cross_validated
+from tenfold_service.storage.studies import not_cross_validated
 from tenfold_service.storage.units import RefitStatus
 
 log = logging.getLogger(__name__)

@@ -5,7 +5,7 @@ from http import HTTPStatus
 from typing import Any
 from urllib.parse import quote, urlencode
 
-from fastapi import APIRouter, Request, Response
+from fastapi import Request, Response
 from fastapi.concurrency import run_in_threadpool
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import HTMLResponse, RedirectResponse
@@ -13,6 +13,7 @@ from fastapi.responses import HTMLResponse, RedirectResponse
 from tenfold.errors import Forbidden, TenfoldError, Unauthorized
 from tenfold_service import sessions
 from tenfold_service.api import cookies
+from tenfold_service.api.router import Router
 from tenfold_service.api.routing import GuardedRoute, service_of
 from tenfold_service.dashboard.assets import STYLES, templates
 
@@ -91,6 +92,6 @@ class _PageRoute(GuardedRoute):
         return shown
 
 
-def page_router() -> APIRouter:
+def page_router() -> Router:
     """A router for pages. They are guarded like the API, but are no part of its document."""
-    return APIRouter(route_class=_PageRoute, include_in_schema=False)
+    return Router(_PageRoute, include_in_schema=False)

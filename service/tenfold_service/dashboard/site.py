@@ -29,7 +29,7 @@ async def static_file(request: Request, path: str) -> Response:
 def add_dashboard(app: FastAPI) -> None:
     """Add the pages to an application whose error handlers are in place."""
     for router in (pages.router, signing_in.router, _router):
-        app.include_router(router)
+        app.router.routes += [route.built for route in router.routes]
     as_problem = cast(Callable[..., Awaitable[Response]], app.exception_handlers[HTTPException])
 
     @app.exception_handler(404)

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from tenfold.jobs import UnitKey, UnitResult
+from tenfold.plan import FINAL
 from tenfold.studies import StudyState
 from tenfold.trials import TrialState
 from tenfold.wire import Params
@@ -246,3 +247,8 @@ class Changes:
 
     def __bool__(self) -> bool:
         return bool(self.added or self.changed or self.renewed or self.steps or self.logs)
+
+
+def refit_key(trial: int) -> UnitKey:
+    """The unit that fits a trial of the final search on all rows."""
+    return UnitKey("refit", FINAL, trial, fold=0)

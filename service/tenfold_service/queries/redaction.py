@@ -24,10 +24,9 @@ from tenfold.diagnostics import Diagnostics
 from tenfold.plan import Plan
 from tenfold.result import Estimate, OuterFold, Pick, Result
 from tenfold.search_cv import UnitInfo
-from tenfold.spec import StudySpec
+from tenfold.spec import BINARY_ERRORS, StudySpec
 from tenfold.studies import ModelStatus, StudySummary
 from tenfold.trials import TrialInfo
-from tenfold_ml.metrics.costs import BINARY_ERRORS
 from tenfold_service.storage import studies
 from tenfold_service.storage.database import Database
 

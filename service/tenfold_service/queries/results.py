@@ -7,10 +7,9 @@ from typing import TYPE_CHECKING
 from tenfold.result import Result
 from tenfold.studies import Fold, FoldPage, Importances
 from tenfold_service.core import Service
-from tenfold_service.engine import samplers
 from tenfold_service.queries.pages import PageQuery
 from tenfold_service.storage import studies
-from tenfold_service.storage.stored_study import not_cross_validated
+from tenfold_service.storage.studies import not_cross_validated
 
 if TYPE_CHECKING:
     from tenfold_ml.folds import FoldSet, Splits
@@ -39,6 +38,8 @@ def result(service: Service, name: str) -> Result:
 
 def importances(service: Service, name: str) -> Importances:
     """The parameters' importances in the final search. A family's are named `family/name`."""
+    from tenfold_service.engine import samplers
+
     with service.studies.view(name) as study:
         search = study.engine.final
         observed = [search.observe(trial) for trial in search.trials if not trial.is_open]

@@ -12,7 +12,7 @@ from tenfold_ml.folds import FoldSet, Splits
 from tenfold_ml.folds.splits import Rows
 from tenfold_service.core import Service
 from tenfold_service.storage import studies
-from tenfold_service.storage.stored_study import not_cross_validated
+from tenfold_service.storage.studies import not_cross_validated
 
 _ROWS = 120
 _SPLITS = 20

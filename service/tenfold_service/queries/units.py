@@ -8,7 +8,7 @@ from tenfold.search_cv import UnitPage
 from tenfold_service.core import Service
 from tenfold_service.queries.pages import PageQuery
 from tenfold_service.storage import studies, units
-from tenfold_service.storage.stored_study import not_cross_validated
+from tenfold_service.storage.studies import not_cross_validated
 
 _KEY = TypeAdapter(UnitKey)
 

@@ -15,7 +15,7 @@ from tenfold_service.engine.records import Changes, Status
 from tenfold_service.storage import events, jobs, studies, trial_scans, trials, units
 from tenfold_service.storage.job_queue import JobQueue
 from tenfold_service.storage.requirements import count_able
-from tenfold_service.storage.studies import StudyHead
+from tenfold_service.storage.studies import StudyHead, not_cross_validated
 
 _ROUND_TRIP_SECONDS = 0.05
 _SAMPLING_SECONDS = 0.05
@@ -66,6 +66,12 @@ class StoredStudy:
             and self.database_started == head.database_started
             and self.revision <= head.revision  # unless the database was restored from a dump
         )
+
+    def index_history(self) -> None:
+        """Build an ask/tell study's indexes now, so that no transaction waits for them."""
+        if isinstance(self.engine, AskTellStudy):
+            for search in self.engine.searches:
+                search.index_history()
 
     def catch_up(self, connection: Connection, head: StudyHead) -> None:
         """Give the engine what has been stored since this copy was last in step."""
@@ -181,8 +187,3 @@ class StoredStudy:
             for number in search.running & stored.keys():
                 for run in search.trials[number].runs or ():
                     run.lease_ends = max(stored[number], run.lease_ends or 0.0)
-
-
-def not_cross_validated(name: str) -> Conflict:
-    """The error for asking an ask/tell study what only the other kind has."""
-    return Conflict(f"{name} is an ask/tell study, so it has no folds, families or fitted models.")

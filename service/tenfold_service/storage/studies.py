@@ -201,3 +201,8 @@ def expire_dataset(connection: Connection, dataset_id: str, *, only_if_new: bool
     if only_if_new:
         conditions.append(datasets.c.expires_at <= datasets.c.created_at + TEMPORARY_SECONDS)
     return connection.execute(update(datasets).where(*conditions).values(expires_at=0)).rowcount > 0
+
+
+def not_cross_validated(name: str) -> Conflict:
+    """The error for asking an ask/tell study what only the other kind has."""
+    return Conflict(f"{name} is an ask/tell study, so it has no folds, families or fitted models.")

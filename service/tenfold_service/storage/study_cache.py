@@ -1,28 +1,30 @@
 """Access to studies: locked, in step with SQL, and stored in one transaction or not at all."""
 
+from __future__ import annotations
+
 import math
 import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 from sqlalchemy import Connection
 
 from tenfold.errors import TenfoldError
 from tenfold.plan import Plan
 from tenfold.spec import StudySpec
-from tenfold_service.engine import AnyStudy, AskTellStudy, make_study
-from tenfold_service.engine.samplers.warm_start import Source
 from tenfold_service.storage import studies
 from tenfold_service.storage.database import Database
-from tenfold_service.storage.stored_study import StoredStudy
 from tenfold_service.storage.studies import StudyHead
 from tenfold_service.storage.uptime import Uptime
 
+if TYPE_CHECKING:
+    from tenfold_service.storage.stored_study import StoredStudy
+
 T = TypeVar("T")
-Operation = Callable[[StoredStudy], T]
+Operation = Callable[["StoredStudy"], T]
 
 _IDLE_SECONDS = 300.0
 _FEW_REVISIONS = 50
@@ -116,9 +118,7 @@ class StudyCache:
                     if study and head.revision - study.revision <= most_behind:
                         yield _caught_up(slot, study, connection, head), connection
                         return
-            if isinstance(engine := self._up_to_date(slot, name).engine, AskTellStudy):
-                for search in engine.searches:
-                    search.index_history()
+            self._up_to_date(slot, name).index_history()
             most_behind = math.inf  # or busy servers could keep this one out for ever
 
     def _up_to_date(self, slot: _Slot, name: str) -> StoredStudy:
@@ -126,7 +126,7 @@ class StudyCache:
         with self._database.read() as connection:
             head = studies.head(connection, name, lock=False)
             study = _usable_copy(slot, connection, name, head)
-            study = study or StoredStudy(head, _new_engine(connection, name))
+            study = study or _new_copy(connection, name, head)
             return _caught_up(slot, study, connection, head)
 
 
@@ -154,10 +154,15 @@ def _caught_up(
     return study
 
 
-def _new_engine(connection: Connection, name: str) -> AnyStudy:
+def _new_copy(connection: Connection, name: str, head: StudyHead) -> StoredStudy:
+    # The engine is slow to import, and a command that only reads rows never gets here.
+    from tenfold_service.engine import make_study
+    from tenfold_service.engine.samplers.warm_start import Source
+    from tenfold_service.storage.stored_study import StoredStudy
+
     stored = studies.get(connection, name, "sources").sources or ()
     sources = [[Source(**source) for source in of_search] for of_search in stored]
-    return make_study(name, *_spec_and_plan(connection, name), sources)
+    return StoredStudy(head, make_study(name, *_spec_and_plan(connection, name), sources))
 
 
 def _spec_and_plan(connection: Connection, name: str) -> tuple[StudySpec, Plan | None]:

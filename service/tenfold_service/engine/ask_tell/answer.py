@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
-from scipy.special import stdtrit
+import scipy
 
 from tenfold.formatting import count_text, score_text, value_text
 from tenfold.objectives import FrontTrial
@@ -102,7 +102,7 @@ def _t_interval(values: list[float]) -> dict[str, float] | None:
         return None
     with np.errstate(over="ignore", invalid="ignore"):
         mean, error = float(np.mean(values)), float(np.std(values, ddof=1)) / math.sqrt(count)
-    reach = float(stdtrit(count - 1, 0.975)) * error
+    reach = float(scipy.special.stdtrit(count - 1, 0.975)) * error
     interval = {"value": mean, "low": mean - reach, "high": mean + reach}
     return interval if all(map(math.isfinite, interval.values())) else None
 

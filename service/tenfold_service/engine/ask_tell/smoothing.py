@@ -8,7 +8,7 @@ import math
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import stdtrit
+import scipy
 
 from tenfold_service.engine.ask_tell.search import AskTellSearch
 from tenfold_service.engine.records import Trial
@@ -82,7 +82,7 @@ def _over_folds(embedding: Embedding, rows: Array, losses: Array) -> Smoothed:
         mean = max(mean, _fit(embedding, rows[near], means[near], variances)[0])
     # The trial's own scatter holds both the noise and the differences between the folds.
     error = max(float(losses[0].std(ddof=1)), noise) / math.sqrt(folds)
-    return Smoothed(mean, float(stdtrit(folds - 1, 0.975)) * error, noise)
+    return Smoothed(mean, float(scipy.special.stdtrit(folds - 1, 0.975)) * error, noise)
 
 
 def _of_single_runs(embedding: Embedding, rows: Array, losses: Array) -> Smoothed | None:

@@ -29,7 +29,7 @@ from tenfold_ml.answer import Candidate, CurveConfiguration
 from tenfold_ml.diagnostics import assemble_diagnostics
 from tenfold_service.engine.cross_validation.search import TableSearch
 from tenfold_service.engine.cross_validation.selection import Selections, candidates
-from tenfold_service.engine.records import UnitRecord
+from tenfold_service.engine.records import UnitRecord, refit_key
 
 _ESSENTIAL: dict[Purpose, str] = {
     "select": "Choosing the model of search {search}",
@@ -37,11 +37,6 @@ _ESSENTIAL: dict[Purpose, str] = {
     "refit": "Fitting trial {trial} on all rows",
     "estimate": "Working out the estimate",
 }
-
-
-def refit_key(trial: int) -> UnitKey:
-    """The unit that fits a trial of the final search on all rows."""
-    return UnitKey("refit", FINAL, trial, fold=0)
 
 
 def _checksum(inputs: object) -> int:

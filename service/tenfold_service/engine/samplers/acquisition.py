@@ -4,8 +4,7 @@ import math
 from collections.abc import Callable
 
 import numpy as np
-from scipy.optimize import minimize
-from scipy.special import erfcx, ndtri
+import scipy
 
 from tenfold_service.engine.samplers.dimensions import Array, Indices
 from tenfold_service.engine.samplers.encoding import Encoding
@@ -31,7 +30,9 @@ def warped(losses: Array, errors: Array) -> tuple[Array, Array]:
     gaps = ordered - ordered[0]
     unit = np.median(losses - ordered[0]) or (gaps[1] if len(gaps) > 1 else 1.0)
     curve = np.log(unit + gaps) - math.log(unit)
-    normal = ndtri((np.cumsum(counts) - counts / 2) / len(losses)) / -ndtri(0.5 / len(losses))
+    normal = scipy.special.ndtri(
+        (np.cumsum(counts) - counts / 2) / len(losses)
+    ) / -scipy.special.ndtri(0.5 / len(losses))
     curve = np.minimum(curve, math.log(2) * (1 + _TAIL * np.maximum(normal, 0)))
     values, above, below = (np.interp(losses + way * errors, ordered, curve) for way in (0, 1, -1))
     scale = values.std() or 1.0
@@ -44,7 +45,7 @@ def log_improvement(mean: Array, variance: Array, best: float) -> Array:
     lead = np.clip((best - mean) / deviation, -1e4, 1e4)
     size = np.abs(lead)
     tail = -0.5 * size**2 - 0.5 * math.log(2 * math.pi)
-    tail += np.log1p(-size * math.sqrt(math.pi / 2) * erfcx(size / math.sqrt(2)))
+    tail += np.log1p(-size * math.sqrt(math.pi / 2) * scipy.special.erfcx(size / math.sqrt(2)))
     above = np.log(np.maximum(lead, 1e-300) + np.exp(np.maximum(tail, -50)))
     return np.asarray(np.log(deviation) + np.where(lead > 0, above, tail))
 
@@ -96,7 +97,7 @@ def polished(encoding: Encoding, score: Score, starts: Array, columns: Indices) 
             scores[owners] - scores[probes]
         ) / _GRADIENT_STEP / 10
 
-    found = minimize(
+    found = scipy.optimize.minimize(
         objective,
         10 * rows[owners, moved],
         jac=True,

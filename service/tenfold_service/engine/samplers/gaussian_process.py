@@ -3,8 +3,7 @@
 import math
 
 import numpy as np
-from scipy.linalg import lapack
-from scipy.optimize import Bounds, minimize
+import scipy
 
 from tenfold_service.engine.samplers.dimensions import Array
 from tenfold_service.engine.samplers.embedding import EmbeddedRows, Embedding
@@ -86,8 +85,8 @@ def _distances(left: Array, right: Array) -> Array:
 def _inverse_root(covariance: Array, noises: Array) -> Array:
     """The inverse of the Cholesky factor. The floor on the noise keeps the matrix definite."""
     covariance.flat[:: len(covariance) + 1] += noises
-    factor, _ = lapack.dpotrf(covariance.T, lower=1, overwrite_a=1)
-    return np.asarray(lapack.dtrtri(factor, lower=1, overwrite_c=1)[0])
+    factor, _ = scipy.linalg.lapack.dpotrf(covariance.T, lower=1, overwrite_a=1)
+    return np.asarray(scipy.linalg.lapack.dtrtri(factor, lower=1, overwrite_c=1)[0])
 
 
 def fit_kernel(embedding: Embedding, rows: Array, values: Array, noises: Array) -> Kernel:
@@ -108,8 +107,8 @@ def fit_kernel(embedding: Embedding, rows: Array, values: Array, noises: Array) 
 
     start = np.zeros(len(centre))
     start[-1] = 1  # From too little noise, the fit can end up interpolating the noise.
-    bounds = Bounds((low - centre) / spread, (high - centre) / spread)
-    found = minimize(
+    bounds = scipy.optimize.Bounds((low - centre) / spread, (high - centre) / spread)
+    found = scipy.optimize.minimize(
         objective,
         start,
         jac=True,

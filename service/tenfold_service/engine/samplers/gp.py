@@ -9,8 +9,7 @@ mutation and then, unless the steps are folds, by L-BFGS (`acquisition.py`).
 from functools import partial
 
 import numpy as np
-from scipy.spatial.distance import cdist
-from scipy.special import log_ndtr, ndtr
+import scipy
 
 from tenfold_service.engine.samplers.acquisition import (
     Score,
@@ -131,7 +130,7 @@ class GpSurrogate:
         scores = log_improvement(mean, variance, best - self._margin)
         scores += np.log1p(-np.sqrt(noise / (noise + variance)))
         if self._saving:
-            stopped = ndtr((mean - self._bar) / np.sqrt(noise + variance))
+            stopped = scipy.special.ndtr((mean - self._bar) / np.sqrt(noise + variance))
             scores -= _COST_POWER * np.log1p(-self._saving * stopped)
         return scores
 
@@ -142,11 +141,11 @@ class GpSurrogate:
         if self._risk:
             label, label_variance = self._risk.predict(rows)
             deviation = np.sqrt(label_variance + self._risk.kernel.noise + _LABEL_NOISE)
-            scores += _SUCCESS_POWER * self._systematic * log_ndtr(-label / deviation)
+            scores += _SUCCESS_POWER * self._systematic * scipy.special.log_ndtr(-label / deviation)
         radius = 0.2 + 0.06 * len(losses.rows) / (losses.kernel.dimensions + 1)
         if radius < 0.5 and len(ranges):
             new, old = (np.where(np.isnan(r), 0.5, r)[:, ranges] for r in (rows, losses.rows))
             scores -= _TRUST_REGION_PENALTY * np.maximum(
-                cdist(new, old, "chebyshev").min(axis=1) - radius, 0
+                scipy.spatial.distance.cdist(new, old, "chebyshev").min(axis=1) - radius, 0
             )
         return scores

@@ -6,7 +6,7 @@ from functools import partial
 
 import moocore
 import numpy as np
-from scipy.special import log_ndtr
+import scipy
 
 from tenfold_service.engine.samplers.acquisition import Score, warped
 from tenfold_service.engine.samplers.dimensions import Array
@@ -96,7 +96,7 @@ def _volume_gain(volume: HypervolumeGain, objectives: list[Posterior], rows: Arr
 
 def _log_chance(constraints: list[Posterior], rows: Array) -> Array:
     each = (process.predict(rows) for process in constraints)
-    logs = (log_ndtr(-mean / np.sqrt(variance)) for mean, variance in each)
+    logs = (scipy.special.log_ndtr(-mean / np.sqrt(variance)) for mean, variance in each)
     return np.asarray(sum(logs, np.zeros(len(rows))))
 
 

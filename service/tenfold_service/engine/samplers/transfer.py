@@ -8,7 +8,7 @@ ranks the search's results, as in RGPE (Feurer et al., 2018).
 from collections.abc import Sequence
 
 import numpy as np
-from scipy.special import expit
+import scipy
 
 from tenfold_service.engine.samplers.acquisition import log_improvement, maximize_score, warped
 from tenfold_service.engine.samplers.dimensions import Array
@@ -60,11 +60,11 @@ class TransferModel:
         worst = max(results.losses, default=0.0)
         losses = np.append(results.losses, np.full(len(results.failed), worst + abs(worst) + 1))
         predicted = self._predict(rows)
-        trust = expit(_PRIOR_ODDS + _EVIDENCE * _agreement(predicted, losses))
+        trust = scipy.special.expit(_PRIOR_ODDS + _EVIDENCE * _agreement(predicted, losses))
         share = 0.5 ** ((len(rows) + len(pending) - _FULL) / _HALF_LIFE)
         if trust.max() < _LEAST_TRUST or rng.random() > share:
             return rows[:0]
-        weights = trust / trust.sum() * min(1, trust.max() / expit(_PRIOR_ODDS))
+        weights = trust / trust.sum() * min(1, trust.max() / scipy.special.expit(_PRIOR_ODDS))
         difference = self._difference(rows, losses, weights @ predicted, pending)
         best = (weights @ self._predict(difference.rows) + _DIFFERENCE * difference.fitted).min()
 
