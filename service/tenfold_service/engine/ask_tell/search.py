@@ -205,6 +205,20 @@ class AskTellSearch(FoldSearch):
                 trial.requeue()
             elif trial.state == "queued":
                 trial.resume()
+        self._take_steps(trial, now)
+
+    def judge_waiting(self, now: float) -> None:
+        """Move on the trials that already have their next rung's runs, and would wait for ever.
+
+        A retry leaves such trials, and so does a pruner with other rungs.
+        """
+        for trial in [self.trials[number] for number in sorted(self.queued | self._unleased)]:
+            if trial.runs and not self.results_at(trial, self.next_step(trial, trial.step))[1]:
+                self._take_steps(trial, now)
+
+    def _take_steps(self, trial: Trial, now: float) -> None:
+        runs = self._search_runs(trial)
+        states = {run.state for run in runs}
         while trial.is_open and states & {"complete", "failed"} and self.take_step(trial, now):
             trial.abandoned = any(run.state == "failed" and run.abandoned for run in runs)
         for run in runs:
@@ -298,10 +312,24 @@ class AskTellSearch(FoldSearch):
         return trial
 
     def retry_failed(self) -> None:
-        failed = [trial for trial in self.trials if trial.state == "failed" and not trial.voided]
-        super().retry_failed()
-        for trial in (*failed, *([self.best] if self.best else [])):
-            self._release_ended_runs(trial)
+        """Queue the failed trials that the space still allows, and the winner's failed runs."""
+        for trial in self.trials:
+            if trial.state == "failed" and not trial.voided and self._is_allowed(trial):
+                trial.requeue()
+                self.save(trial)
+                self._release_ended_runs(trial)
+        if self.best:
+            self._release_ended_runs(self.best)
+
+    def _is_allowed(self, trial: Trial) -> bool:
+        """Whether no change has narrowed a declared parameter to leave out the trial's value."""
+        params = self.in_space(trial.params)
+        try:
+            for name in (self.space.keys() - self.spec.inferred) & params.keys():
+                self.space[name].checked(params[name])
+        except ValueError:
+            return False
+        return True
 
     def _release_ended_runs(self, trial: Trial) -> None:
         for run in trial.runs or ():

@@ -41,7 +41,9 @@ class AskTellStudy(Study[AskTellSearch]):
         super().load_status(status)
         self.final.exhausted |= bool(known)
         for search in self.searches:
-            search.exhausted |= status.exhausted
+            # One flag is stored for all searches. In a complete study, each had a cause to end.
+            ran_out = status.state == "complete" and not search.is_closed(self.late)
+            search.exhausted |= status.exhausted or ran_out
 
     def amend(self, spec: StudySpec, plan: Plan | None) -> bool:
         """A wider space needs only a new sampler, which learns from the trials in memory."""
@@ -241,6 +243,7 @@ class AskTellStudy(Study[AskTellSearch]):
             return
         self.status.wake_at = None
         for search in self.searches:
+            search.judge_waiting(self.now)
             for trial in [search.trials[number] for number in sorted(search.leased)]:
                 for run in trial.runs or ():
                     if run.state != "running":
