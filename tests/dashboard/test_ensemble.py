@@ -49,7 +49,9 @@ def test_the_ensemble_is_shown_and_saved(api, gauges, tab, tmp_path, monkeypatch
     expect(page.locator(".hero .winner")).to_have_text("ensemble")
     shares = [f"{member['weight']:.0%}" for member in result["members"]]
     expect(page.locator(".hero .facts dd")).to_have_text(shares)
-    expect(page.get_by_text(result["ensemble"]["message"].replace("`", ""))).to_be_visible()
+    field = "Choose: The best single model (--select single)"
+    message = result["ensemble"]["message"].replace("`--select single`", field)
+    expect(page.get_by_text(message)).to_be_visible()
 
     monkeypatch.setenv("TENFOLD_TOKEN", TOKEN)
     shown = " ".join(tenfold("show", name, "--url", api.url).out.split())
