@@ -1,6 +1,7 @@
 """The samplers' and pruners' figures, each beside its goal.
 
     python -m benchmarks.samplers regret SUITE [--rows auto tpe ...] [--set development]
+    python -m benchmarks.samplers terms SUITE [--terms stall noise ...]
     python -m benchmarks.samplers cost
 
 They need the `bench` extra. SUITE is the tuning suite's folder, which is kept apart. Develop
@@ -13,7 +14,7 @@ from pathlib import Path
 
 from threadpoolctl import threadpool_limits
 
-from benchmarks.samplers import cost, folds, growing, problems, regret, warm_starts
+from benchmarks.samplers import cost, folds, growing, problems, regret, terms, warm_starts
 from benchmarks.samplers.goals import print_table
 from benchmarks.samplers.trade_offs import regret as trade_offs
 
@@ -37,6 +38,10 @@ def main() -> None:
     table.add_argument("--rows", nargs="+", choices=ROWS, default=list(ROWS))
     table.add_argument("--set", choices=problems.SETS, default="confirmation")
     table.add_argument("--seeds", type=int, default=10)
+    worth = commands.add_parser("terms", help="what each term of the GP's score is worth")
+    worth.add_argument("suite", type=Path)
+    worth.add_argument("--terms", nargs="+", choices=terms.TERMS, default=list(terms.TERMS))
+    worth.add_argument("--seeds", type=int, default=2)
     commands.add_parser("draw", help="draw the two sets again").add_argument("suite", type=Path)
     commands.add_parser("cost", help="CPU time of a proposal, beside Optuna's GPSampler")
     args = parser.parse_args()
@@ -45,6 +50,8 @@ def main() -> None:
     with threadpool_limits(1):
         if args.command == "regret":
             print_table(g for row in args.rows for g in ROWS[row](args.suite, args.set, args.seeds))
+        elif args.command == "terms":
+            print_table(terms.goals_on(args.suite, args.terms, args.seeds))
         elif args.command == "draw":
             problems.draw(args.suite)
         else:

@@ -8,6 +8,7 @@ import importlib
 import json
 import sys
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -91,6 +92,8 @@ def draw(suite: Path) -> None:
         for which, size in reversed(list(zip(SETS, sizes, strict=True))):
             for _, (name, facts) in zip(range(size), usable, strict=False):
                 sets[which][name] = facts | {"noise": NOISE * (len(sets[which]) % 4 == 1)}
+    for name, facts in (item for each in sets.values() for item in each.items()):
+        _lower_best(module.load(name), facts)
     FILE.write_text(json.dumps(sets, indent=1) + "\n")
 
 
@@ -114,12 +117,7 @@ def _facts(problem: Any) -> dict[str, float] | None:
 
     That is one whose losses hardly vary or reach 0, or which 80 random trials nearly solve.
     """
-
-    def losses(units: np.ndarray) -> np.ndarray:
-        columns = [_values(*pair) for pair in zip(problem.space.values(), units, strict=True)]
-        rows = zip(*columns, strict=True)
-        return problem.evaluate_many([dict(zip(problem.space, row, strict=True)) for row in rows])
-
+    losses = partial(_losses, problem)
     units = np.random.default_rng(0).random((len(problem.space), 3_000))
     random = losses(units)
     median = float(f"{np.median(random):.7g}")
@@ -141,6 +139,35 @@ def _facts(problem: Any) -> dict[str, float] | None:
     ).fun
     easy = np.quantile(random, 1 - 0.5 ** (1 / 80)) - best < 0.05 * (median - best)
     return None if easy or best < 0.005 else {"best": float(f"{best:.7g}"), "median": median}
+
+
+def _lower_best(problem: Any, facts: dict[str, float]) -> None:
+    """Look harder for the best loss, by many local searches. The noise keeps its size."""
+    if not facts["best"]:
+        return
+    rng = np.random.default_rng(0)
+    units = rng.random((len(problem.space), 160))
+    losses = _losses(problem, units)
+    for turn in range(600):
+        if turn in (100, 200, 350):
+            kept = np.argsort(losses)[: len(losses) // 2]
+            units, losses = units[:, kept], losses[kept]
+        steps = rng.standard_normal(units.shape) * 0.01 ** rng.random(len(losses))
+        moved = np.clip(units + steps * (rng.random(units.shape) < 2 / len(units)), 0, 1)
+        new = _losses(problem, moved)
+        units, losses = np.where(new <= losses, moved, units), np.minimum(new, losses)
+    best = float(f"{min(losses.min(), facts['best']):.7g}")
+    facts["noise"] = round(
+        facts["noise"] * (facts["median"] - facts["best"]) / (facts["median"] - best), 6
+    )
+    facts["best"] = best
+
+
+def _losses(problem: Any, units: np.ndarray) -> np.ndarray:
+    """The loss for each column of quantiles."""
+    columns = [_values(*pair) for pair in zip(problem.space.values(), units, strict=True)]
+    rows = zip(*columns, strict=True)
+    return problem.evaluate_many([dict(zip(problem.space, row, strict=True)) for row in rows])
 
 
 def _values(spec: dict[str, Any], units: np.ndarray) -> list[Any]:

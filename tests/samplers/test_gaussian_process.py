@@ -8,14 +8,14 @@ from scipy.optimize import approx_fprime
 from tenfold_service.engine.samplers.acquisition import log_improvement, warped
 from tenfold_service.engine.samplers.embedding import Embedding
 from tenfold_service.engine.samplers.encoding import Encoding
-from tenfold_service.engine.samplers.gaussian_process import Kernel, Posterior
+from tenfold_service.engine.samplers.gaussian_process import Kernel, Posterior, fit_kernel
 from tests.support.sampling import choice, real, space_of, whole
 
 ENCODING = Encoding(
     space_of({"k": choice(*"abc"), "x": real(), "n": whole(1, 9, when={"k": ["a", "b"]})})
 )
 EMBEDDING = Embedding(ENCODING)
-LOGS = np.array([0.3, -0.8, -0.2, 0.1, -1.0, -3.0])
+LOGS = np.array([0.3, -0.8, -0.2, -0.7, 0.2, 0.4, -0.3, 0.1, -1.0, -3.0])
 
 
 @pytest.fixture
@@ -62,3 +62,18 @@ def test_an_outlier_does_not_flatten_the_other_values():
     values, _ = warped(np.array([*range(20), 1e100]), np.zeros(21))
     assert (np.diff(values) > 0).all()
     assert values[19] - values[0] > 2
+
+
+def test_a_stretched_range_fits_a_loss_that_changes_fast_at_one_end(monkeypatch):
+    embedding = Embedding(Encoding(space_of({"x": real(), "y": real()})))
+    rows = np.random.default_rng(0).random((240, 2)) ** [2, 1]
+    values = np.sin(2 * np.log(rows[:, 0] + 0.01)) + rows[:, 1]
+
+    def error():
+        known = rows[:40], values[:40], np.zeros(40)
+        predicted, _ = Posterior(fit_kernel(embedding, *known), *known).predict(rows[40:])
+        return np.abs(predicted - values[40:]).mean()
+
+    stretched = error()
+    monkeypatch.setattr("tenfold_service.engine.samplers.gaussian_process._SHAPE_SPREAD", 1e-9)
+    assert stretched < error() / 2

@@ -30,6 +30,8 @@ class Embedding:
     def __init__(self, encoding: Encoding) -> None:
         self.width = encoding.width
         self._ranges = encoding.ranges
+        self.range_count = len(encoding.ranges)
+        """So many coordinates come from ranges. They are the first, and run from -0.5 to 0.5."""
         self._codes = {
             int(column): _codes(encoding.choices[column])
             for column in np.flatnonzero(encoding.choices > 1)

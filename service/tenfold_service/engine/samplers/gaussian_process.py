@@ -13,18 +13,24 @@ _LENGTH = 0.3
 _VARIANCES = np.log([[1e-2, 1e-9, 1e-6], [1.0, 0.3, 1e-3], [1e2, 1e1, 2.0]])
 """The least, likeliest and greatest variance of the Matérn part, the trend and the noise."""
 _VARIANCE_SPREADS = [1.0, 1.5, 2.5]
+_SHAPES = [-1.8, 0.0, 1.2]
+"""The same for the logs of a stretch's two shapes, which at 0 leave the range as it is."""
+_SHAPE_SPREAD = 0.6
 _FIT_EVALUATIONS = 20
 
 
 class Kernel:
-    """Matérn 5/2 with a length scale for each parameter, plus a cubic trend in each."""
+    """Matérn 5/2 with a length scale for each parameter, plus a cubic trend in each.
+
+    Distances are taken after each range is stretched by a Kumaraswamy distribution function (Snoek
+    et al., 2014), since a loss often changes much faster in one part of a range than in another.
+    """
 
     def __init__(self, embedding: Embedding, logs: Array, dimensions: float) -> None:
-        """`logs` are those of the length scales, then the variances: Matérn, trend, noise."""
+        """`logs`: of the length scales, the shapes, then the variances (Matérn, trend, noise)."""
         self.embedding = embedding
-        self.dimensions = dimensions
-        """How many parameters a typical trial has."""
-        self.scales = np.exp(-logs[:-3])
+        self.scales = np.exp(-logs[: embedding.width])
+        self._shapes = np.exp(logs[embedding.width : -3]).reshape(2, embedding.range_count)
         self.signal, trend, self.noise = np.exp(logs[-3:]).tolist()
         self._place_scales = self.scales[embedding.place_owners]
         # A parameter with a short length scale matters, so it gets more of the trend as well.
@@ -33,9 +39,21 @@ class Kernel:
 
     def scaled(self, points: EmbeddedRows) -> EmbeddedRows:
         """Points in the units that the other methods take."""
-        return EmbeddedRows(
-            points.places * self._place_scales, points.effects * self._effect_scales
-        )
+        places, (first, second) = points.places.copy(), self._shapes
+        places[:, : len(first)] = 0.5 - (1 - self._units(points) ** first) ** second
+        return EmbeddedRows(places * self._place_scales, points.effects * self._effect_scales)
+
+    def _units(self, points: EmbeddedRows) -> Array:
+        """Places in the ranges, kept off 0 and 1, where a stretch can be infinitely steep."""
+        return 0.5 + 0.98 * points.places[:, : self.embedding.range_count]
+
+    def _by_shape(self, points: EmbeddedRows, by_place: Array) -> Array:
+        """A gradient by the shapes' logs, from that by the scaled places of unscaled `points`."""
+        units, (first, second) = self._units(points), self._shapes
+        powers = units**first
+        common = (by_place * self._place_scales)[:, : len(first)] * second * (1 - powers) ** second
+        by_first = common * first * np.log(units) * powers / (1 - powers)
+        return np.append(by_first.sum(axis=0), -(common * np.log1p(-powers)).sum(axis=0))
 
     def between(self, left: EmbeddedRows, right: EmbeddedRows) -> Array:
         """Covariances of scaled points."""
@@ -51,8 +69,8 @@ class Kernel:
         self, points: EmbeddedRows, values: Array, noises: Array
     ) -> tuple[float, Array]:
         """The negative log marginal likelihood, with the best constant mean, and its gradient."""
-        points = self.scaled(points)
-        places, effects = points.places, points.effects
+        scaled = self.scaled(points)
+        places, effects = scaled.places, scaled.effects
         distance = _distances(places, places)
         decay = self.signal * np.exp(-distance)
         slope = (1 + distance) * decay
@@ -65,13 +83,15 @@ class Kernel:
         neg_log_likelihood = 0.5 * residuals @ weights - np.log(root.diagonal()).sum()
         pull = precision - np.outer(weights, weights)
         pulled = pull * slope
-        by_place = pulled.sum(axis=0) @ places**2 - np.einsum("ij,ij->j", places, pulled @ places)
+        by_place = 5 / 3 * (pulled @ places - pulled.sum(axis=0)[:, None] * places)
+        by_scale = np.einsum("ij,ij->j", places, by_place)
         by_effect = np.einsum("ij,ij->j", effects, pull @ effects)
         embedding = self.embedding
-        by_length = 5 / 3 * np.bincount(embedding.place_owners, by_place, embedding.width)
+        by_length = -1.0 * np.bincount(embedding.place_owners, by_scale, embedding.width)
         by_length -= 0.5 * np.bincount(embedding.effect_owners, by_effect, embedding.width)
         by_variance = [np.vdot(pull, matern), by_effect.sum(), self.noise * pull.trace()]
-        return float(neg_log_likelihood), np.append(by_length, 0.5 * np.array(by_variance))
+        gradient = [by_length, self._by_shape(points, by_place), 0.5 * np.array(by_variance)]
+        return float(neg_log_likelihood), np.concatenate(gradient)
 
 
 def _distances(left: Array, right: Array) -> Array:
@@ -97,8 +117,10 @@ def fit_kernel(embedding: Embedding, rows: Array, values: Array, noises: Array) 
     points = embedding(rows)
     dimensions = max(1.0, float((~np.isnan(rows)).sum(axis=1).mean()))
     length = np.full(embedding.width, math.log(_LENGTH * math.sqrt(dimensions)))
-    low, centre, high = np.hstack([[length - 4, length, length + 5], _VARIANCES])
-    spread = np.append(np.ones(embedding.width), _VARIANCE_SPREADS)
+    shapes = np.ones(2 * embedding.range_count)
+    lengths = np.array([length - 4, length, length + 5])
+    low, centre, high = np.hstack([lengths, np.outer(_SHAPES, shapes), _VARIANCES])
+    spread = np.concatenate([np.ones(embedding.width), _SHAPE_SPREAD * shapes, _VARIANCE_SPREADS])
 
     def objective(steps: Array) -> tuple[float, Array]:
         kernel = Kernel(embedding, centre + spread * steps, dimensions)

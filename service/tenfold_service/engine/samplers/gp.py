@@ -1,9 +1,11 @@
 """Bayesian optimisation with a Gaussian process and expected improvement.
 
-The kernel (`gaussian_process.py`) is Matérn 5/2 with a length scale for each parameter, plus a
-cubic trend in each. The mean and the noise are fitted. Losses are warped first, so that a diverged
-run does not flatten the rest. Log expected improvement (Ament et al., 2023) is maximised by
-mutation and then, unless the steps are folds, by L-BFGS (`acquisition.py`).
+The kernel (`gaussian_process.py`) is Matérn 5/2 with a length scale and a stretch for each
+parameter, plus a cubic trend in each. The mean and the noise are fitted. Losses are warped first,
+so that a diverged run does not flatten the rest. Log expected improvement (Ament et al., 2023) is
+maximised by mutation and then, unless the steps are folds, by L-BFGS (`acquisition.py`).
+
+`python -m benchmarks.samplers terms` measures each term of the score by switching it off.
 """
 
 from functools import partial
@@ -18,7 +20,7 @@ from tenfold_service.engine.samplers.acquisition import (
     polished,
     warped,
 )
-from tenfold_service.engine.samplers.dimensions import Array
+from tenfold_service.engine.samplers.dimensions import Array, Mask
 from tenfold_service.engine.samplers.gaussian_process import Posterior, fit_kernel
 from tenfold_service.engine.samplers.history_arrays import HistoryArrays, TrialLosses, thinned
 from tenfold_service.engine.samplers.runtimes import RuntimeModel
@@ -33,17 +35,25 @@ _POLISHED_RANKS = [0, 3, 12]
 _LABEL_NOISE = 0.05
 _SUCCESS_POWER = 4
 """The power to which the chance of success is raised, if failures are systematic."""
+_EARLY_TRIALS = 20
+"""So many trials keep to a trust region. Only after them can a search count as stalled."""
 _TRUST_REGION_PENALTY = 200
 """What a row loses in log improvement for each unit that it lies outside the trust region."""
+_NOISE_POWER = 1
+"""The power of the share of a row's improvement that noise would not hide."""
 _UNPRUNED_SHARE = 0.25
 """The share of trials, from the best, that a row must equal to be expected to train in full."""
 _COST_POWER = 2
 """The power of a row's expected cost by which its improvement is divided."""
 _RUNTIME_POWER = 1.5
 """The power of a row's seconds by which its improvement is divided, where time is the budget."""
-_MARGIN = 0.035
-"""The least gain that counts, in standard deviations, for each further guess that stopping buys."""
-_WIDEST_MARGIN = 0.25
+_COPY_DISTANCE = 0.05
+"""A row is a near copy of its nearest trial if no parameter is further than this from it."""
+_STALLED_MARGIN = 0.5
+"""The least gain that counts when a stalled search explores."""
+_STALL_TRIALS = 3
+_STALL_GAIN = 0.02
+"""A search has stalled if its last few trials added less than this share to all it has gained."""
 
 
 def fit_process(arrays: HistoryArrays, rows: Array, values: Array, noises: Array) -> Posterior:
@@ -53,6 +63,14 @@ def fit_process(arrays: HistoryArrays, rows: Array, values: Array, noises: Array
     return Posterior(kernel, rows, values, noises)
 
 
+def _has_stalled(losses: Array) -> bool:
+    """Whether a search has stalled, from its complete trials' losses in order."""
+    if len(losses) < _EARLY_TRIALS:
+        return False
+    gained = np.median(losses[: _EARLY_TRIALS // 2]) - losses.min()
+    return bool(losses[:-_STALL_TRIALS].min() - losses.min() <= _STALL_GAIN * gained)
+
+
 class GpSurrogate:
     """The `gp` sampler's model. It ranks rows by expected improvement on the best posterior mean.
 
@@ -60,11 +78,14 @@ class GpSurrogate:
     At first, rows must lie near earlier trials, in a trust region that widens with their number
     (Song et al., 2024).
 
+    A process that has converged on one optimum is too sure that there is no other, and would spend
+    the remaining trials on ever smaller gains. So while the search is stalled, two proposals in
+    three count only large gains (after Jones, 2001). The third goes on refining.
+
     Under a pruner a bad guess is cheap, while a near copy of the best trial trains to the end. So
-    the process weighs improvement against its expected cost, and ignores gains too small to repay
-    that. The more that stopping has saved, the further it explores. If the steps are folds
-    (`by_folds`), a bad guess is not cheap enough for this to pay, and the scores are too rough for
-    gradient ascent to add anything.
+    the process weighs improvement against its expected cost: the more that stopping has saved, the
+    further it explores. If the steps are folds (`by_folds`), a bad guess is not cheap enough for
+    this to pay, and the scores are too rough for gradient ascent to add anything.
 
     Where time is the budget, improvement is divided by a power of a row's seconds (after Snoek
     et al., 2012, whose power is 1). `RuntimeModel` predicts the seconds from the measured fits.
@@ -76,11 +97,13 @@ class GpSurrogate:
         rows = arrays.rows[results.numbers[picked]]
         values, noises = warped(results.losses[picked], results.errors[picked])
         self._losses = fit_process(arrays, rows, values, noises)
+        self._pruned = arrays.are_pruned(results.numbers[picked])
+        self._stalled = _has_stalled(results.losses[: results.complete])
+        self._ended = len(results.numbers) + len(results.failed)
         self._leaders = rows[np.argsort(self._losses.fitted, kind="stable")[:_LEADERS]]
         self._saving = 0.0 if by_folds else arrays.saving()
         self._polishes = not by_folds
         self._runtimes = RuntimeModel(arrays) if len(arrays.timed()[0]) else None
-        self._margin = min(_MARGIN * self._saving / (1 - self._saving), _WIDEST_MARGIN)
         self._set_bar(self._losses.fitted)
         self._risk: Posterior | None = None
         self._systematic = 0.0
@@ -112,23 +135,35 @@ class GpSurrogate:
         losses, encoding = self._losses.as_predicted(pending), self._encoding
         score = partial(self._score, losses, self._gain(losses, pending))
         rows, scores = maximize_score(encoding, score, self._leaders, rng)
-        if not self._polishes:
-            return rows
-        steepest = np.argsort(-losses.kernel.scales[encoding.ranges], kind="stable")
-        columns = encoding.ranges[steepest[:_MAX_POLISHED]]
-        better = polished(encoding, score, rows[_POLISHED_RANKS], columns)
-        rows, scores = np.vstack([better, rows]), np.append(score(better), scores)
-        return rows[np.argsort(-scores, kind="stable")]
+        if self._polishes:
+            steepest = np.argsort(-losses.kernel.scales[encoding.ranges], kind="stable")
+            columns = encoding.ranges[steepest[:_MAX_POLISHED]]
+            better = polished(encoding, score, rows[_POLISHED_RANKS], columns)
+            rows, scores = np.vstack([better, rows]), np.append(score(better), scores)
+        return rows[np.lexsort([-scores, self._copies_pruned(rows)])]
+
+    def _copies_pruned(self, rows: Array) -> Mask:
+        """Which rows are near copies of a pruned trial.
+
+        Its loss stays in doubt, which draws the process back, but a copy would be pruned in turn.
+        """
+        if not self._pruned.any():
+            return np.zeros(len(rows), dtype=bool)
+        embedding, trials = self._losses.kernel.embedding, self._losses.rows[: len(self._pruned)]
+        new, old = embedding(rows).places, embedding(trials).places
+        distances = scipy.spatial.distance.cdist(new, old, "chebyshev")
+        return np.asarray(self._pruned[distances.argmin(1)] & (distances.min(1) < _COPY_DISTANCE))
 
     def _gain(self, losses: Posterior, pending: Array) -> Score:
         """The log of what a row is expected to gain. `losses` has the pending rows already."""
-        return partial(self._improvement, losses, losses.fitted.min())
+        explores = self._stalled and (self._ended + len(pending)) % 3 > 0
+        return partial(self._improvement, losses, losses.fitted.min() - explores * _STALLED_MARGIN)
 
     def _improvement(self, losses: Posterior, best: float, rows: Array) -> Array:
         mean, variance = losses.predict(rows)
         noise = losses.kernel.noise
-        scores = log_improvement(mean, variance, best - self._margin)
-        scores += np.log1p(-np.sqrt(noise / (noise + variance)))
+        scores = log_improvement(mean, variance, best)
+        scores += _NOISE_POWER * np.log1p(-np.sqrt(noise / (noise + variance)))
         if self._saving:
             stopped = scipy.special.ndtr((mean - self._bar) / np.sqrt(noise + variance))
             scores -= _COST_POWER * np.log1p(-self._saving * stopped)
@@ -142,8 +177,8 @@ class GpSurrogate:
             label, label_variance = self._risk.predict(rows)
             deviation = np.sqrt(label_variance + self._risk.kernel.noise + _LABEL_NOISE)
             scores += _SUCCESS_POWER * self._systematic * scipy.special.log_ndtr(-label / deviation)
-        radius = 0.2 + 0.06 * len(losses.rows) / (losses.kernel.dimensions + 1)
-        if radius < 0.5 and len(ranges):
+        if len(losses.rows) < _EARLY_TRIALS and len(ranges):
+            radius = 0.2 + 0.3 * len(losses.rows) / _EARLY_TRIALS
             new, old = (np.where(np.isnan(r), 0.5, r)[:, ranges] for r in (rows, losses.rows))
             scores -= _TRUST_REGION_PENALTY * np.maximum(
                 scipy.spatial.distance.cdist(new, old, "chebyshev").min(axis=1) - radius, 0

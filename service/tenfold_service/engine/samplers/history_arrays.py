@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from tenfold_service.engine.samplers.base import Observation
-from tenfold_service.engine.samplers.dimensions import Array, Indices
+from tenfold_service.engine.samplers.dimensions import Array, Indices, Mask
 from tenfold_service.engine.samplers.embedding import Embedding
 from tenfold_service.engine.samplers.encoding import Encoding
 from tenfold_service.engine.samplers.extrapolation import Extrapolation
@@ -111,6 +111,10 @@ class HistoryArrays:
     def pending(self) -> Indices:
         """The numbers of the trials that have not ended."""
         return np.flatnonzero(self._states == _PENDING)
+
+    def are_pruned(self, numbers: Indices) -> Mask:
+        """Whether each of these trials was pruned."""
+        return np.asarray(self._states[numbers] == _PRUNED)
 
     def timed(self) -> tuple[Indices, Array]:
         """The numbers of the trials whose cost is known, and their seconds."""
