@@ -43,14 +43,15 @@ def find_leaks(
     # A column of subjects may fix the target too. Dropping it would only hide that.
     subjects = {sign.column for sign in signs if sign.role == "groups" and sign.strong}
     rows = _balanced_rows(problem)
-    telling = {finding.column: finding for finding in _predictive_columns(problem, rows)}
+    columns = {str(name): column for name, column in problem.X.items()}
+    telling = {finding.column: finding for finding in _predictive_columns(problem, columns, rows)}
     telling |= {finding.column: finding for finding in _filled_by_outcome(problem, rows)}
     giveaways = [finding for name, finding in telling.items() if name not in {*subjects, time}]
-    ids = [name for name, column in problem.X.items() if name != time and identifies_rows(column)]
+    ids = [name for name, column in columns.items() if name != time and identifies_rows(column)]
     return [
         *related,
         *giveaways[:_MAX_OF_A_KIND],
-        *_duplicates(frame, problem, problem.X.drop(columns=ids), splits),
+        *_duplicates(frame, problem, problem.X.drop(columns=ids) if ids else problem.X, splits),
         *map(_id_finding, ids[:_MAX_OF_A_KIND]),
     ]
 
@@ -78,7 +79,9 @@ def _chance_alike(codes: Rows) -> float:
     return float((counts * (counts - 1)).sum() / max(len(codes) * (len(codes) - 1), 1))
 
 
-def _predictive_columns(problem: Problem, rows: Rows) -> Iterator[Finding]:
+def _predictive_columns(
+    problem: Problem, columns: dict[str, pd.Series], rows: Rows
+) -> Iterator[Finding]:
     """Columns by which neighbouring rows almost always have the same target."""
     target: NDArray[Any]
     if problem.task == "regression":
@@ -87,9 +90,11 @@ def _predictive_columns(problem: Problem, rows: Rows) -> Iterator[Finding]:
     else:
         target = problem.codes[rows]
         chance, limit = 1 - _chance_alike(target), 0.03
-    for name, column in problem.X.iloc[rows].items():
+    for name, column in columns.items():
         text = column_type(column) == "text"
-        values = pd.factorize(column, sort=not text)[0]
+        cells: Any = column.values
+        # The sample is small enough for 16 bits, which numpy sorts several times faster.
+        values = pd.factorize(cells[rows], sort=not text)[0].astype(np.int16)
         order = np.argsort(values, kind="stable")
         steps = np.diff(target[order])
         if text:
@@ -104,7 +109,7 @@ def _predictive_columns(problem: Problem, rows: Rows) -> Iterator[Finding]:
         if misses <= limit * chance * len(steps):
             yield Finding(
                 kind="target",
-                column=str(name),
+                column=name,
                 message=f"Column {name!r} alone predicts the target almost perfectly. If it is "
                 "not known when a prediction is made, drop it.",
             )
@@ -118,7 +123,7 @@ def _filled_by_outcome(problem: Problem, rows: Rows) -> Iterator[Finding]:
     is_regression = problem.task == "regression"
     outcomes = (problem.y[rows] != 0).astype(np.intp) if is_regression else problem.codes[rows]
     outcome = "where the target is 0, or only where it is not" if is_regression else "for one class"
-    sample = problem.X.iloc[rows]
+    sample = problem.X.iloc[rows].copy()  # A copy joins the columns of one type in one array.
     numbers = sample.select_dtypes(["number", "bool"])
     missing = sample.isna().to_numpy()
     states = [
@@ -126,7 +131,7 @@ def _filled_by_outcome(problem: Problem, rows: Rows) -> Iterator[Finding]:
         ("empty", sample.columns, missing, 0.15),
         ("filled", sample.columns, ~missing, 0.15),
     ]
-    for state, names, marked, least in states:
+    for state, names, marked, least in states if missing.any() else states[:1]:
         shares = _exclusive_shares(marked, outcomes)
         for index in np.flatnonzero(shares >= least):
             message = (
@@ -181,8 +186,19 @@ def _duplicates(
     frame: pd.DataFrame, problem: Problem, features: pd.DataFrame, splits: Splits
 ) -> list[Finding]:
     """Equal rows on both sides of a split, unless columns of few values make that natural."""
+    if features.empty:
+        return []
     rows, sampled = len(problem.rows), problem.rows[:_SAMPLE_ROWS]
     first = features.iloc[:, :_COMPARED_COLUMNS]
+    keys = pd.factorize(_hashes(first) ^ pd.util.hash_array(problem.y))[0]
+    twins = np.flatnonzero(np.bincount(keys)[keys] > 1)
+    if len(twins) and features.shape[1] > _COMPARED_COLUMNS:
+        # Wide tables are often sparse, and rows that agree at first may differ further on.
+        whole = _hashes(features.iloc[twins]) ^ pd.util.hash_array(problem.y[twins])
+        keys[twins] = len(keys) + pd.factorize(whole)[0]
+    share = _seen_in_training(keys, splits)
+    if share < max(0.01, 4 / rows):
+        return []
     columns = [
         *(column for _, column in first.iloc[sampled].items()),
         pd.Series(problem.y[sampled]),
@@ -191,16 +207,7 @@ def _duplicates(
     by_chance = rows * float(np.prod([_chance_alike(each) for each in codes]))
     if by_chance > 0.01 or all(each.max() + 1 < _MIN_VALUES for each in codes[:-1]):
         return []
-    keys = pd.factorize(_hashes(first) ^ pd.util.hash_array(problem.y))[0]
-    twins = np.flatnonzero(np.bincount(keys)[keys] > 1)
-    if len(twins) and features.shape[1] > _COMPARED_COLUMNS:
-        # Wide tables are often sparse, and rows that agree at first may differ further on.
-        whole = _hashes(features.iloc[twins]) ^ pd.util.hash_array(problem.y[twins])
-        keys[twins] = len(keys) + pd.factorize(whole)[0]
-    share = _seen_in_training(keys, splits)
-    if share < max(0.01, 4 / rows, 10 * by_chance):
-        return []
-    if _features_explain(share, codes, rows):
+    if share < 10 * by_chance or _features_explain(share, codes, rows):
         return []
     others = frame.drop(columns=features.columns).iloc[twins]
     return [Finding(kind="duplicates", message=_about_duplicates(share, others, keys[twins]))]

@@ -6,7 +6,6 @@ and categories of training, so that the file need hold no row of the table.
 
 import warnings
 from collections.abc import Mapping, Sequence
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -35,11 +34,10 @@ def make_check(
     pipeline: Pipeline,
     types: Mapping[str, KnownType],
     categories: Mapping[str, Sequence[str]],
-    table: Path,
+    table: pq.ParquetFile,
 ) -> ModelCheck | None:
     """The check for a pipeline that was fitted on a stored table; None if it takes no such rows."""
-    with pq.ParquetFile(table) as file:
-        batch = next(file.iter_batches(_SAMPLE_ROWS, use_threads=False))
+    batch = next(table.iter_batches(_SAMPLE_ROWS, use_threads=False))
     sample = dict(zip(batch.schema.names, batch.columns, strict=True))
     ranges = {}
     for name, kind in types.items():

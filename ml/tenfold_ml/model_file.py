@@ -24,6 +24,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+import pyarrow.parquet as pq
 from pydantic import TypeAdapter
 from sklearn.base import BaseEstimator
 from sklearn.compose import ColumnTransformer
@@ -38,11 +39,11 @@ from tenfold.wire import Reply
 from tenfold_ml.model_check import ModelCheck, make_check, passes_check
 from tenfold_ml.pipelines.preprocess import adapt_text_step
 from tenfold_ml.pipelines.trust import is_trusted
-from tenfold_ml.tables import KnownType, TrainingFormat, column_types, load_table, read_new_rows
+from tenfold_ml.tables import KnownType, TrainingFormat, column_types, read_new_rows
 from tenfold_ml.tables.columns import hardly_repeats
 from tenfold_ml.tables.frames import pandas_would_misread
 from tenfold_ml.tables.gaps import MISSING_IN_PANDAS
-from tenfold_ml.tables.stored import stored_description, stored_ranges
+from tenfold_ml.tables.stored import read_columns, stored_description, stored_ranges
 
 _VERSIONS = "versions.json"
 _READ_STEP = "read as in training"
@@ -108,10 +109,11 @@ def save_model(pipeline: Pipeline, plan: Plan, path: Path, table: Path) -> None:
     }
     saved = copy.copy(pipeline)
     saved.column_types_ = types
-    saved.study_ = _STUDY.dump_json(_study(plan, table)).decode()
-    described = _describe(pipeline, types, plan, table)
-    saved.training_table_ = described.model_dump_json()
     used = _used(pipeline, list(types))
+    with pq.ParquetFile(table) as file:
+        saved.study_ = _STUDY.dump_json(_study(plan, file)).decode()
+        described = _describe(pipeline, types, used, plan, file)
+    saved.training_table_ = described.model_dump_json()
     if pandas_would_misread(_training_format(types, used, described)):
         saved.steps = [(_READ_STEP, _read_step(types, used, described)), *pipeline.steps]
     skops.io.dump(saved, path, compression=zipfile.ZIP_DEFLATED, compresslevel=1)
@@ -123,9 +125,9 @@ def save_model(pipeline: Pipeline, plan: Plan, path: Path, table: Path) -> None:
         archive.writestr(_VERSIONS, json.dumps(versions))
 
 
-def _study(plan: Plan, table: Path) -> SavedStudy:
+def _study(plan: Plan, table: pq.ParquetFile) -> SavedStudy:
     roles = [name for name in (plan.target, plan.time, plan.weights) if name]
-    types = column_types(load_table(table, roles))
+    types = column_types(pd.DataFrame(read_columns(table, roles)))
     unneeded: dict[str, Any] = {"models": {}, "portfolio": None, "notes": [], "findings": []}
     return SavedStudy(plan.model_copy(update=unneeded), types)
 
@@ -177,24 +179,22 @@ def _training_format(
 
 
 def _describe(
-    pipeline: Pipeline, types: dict[str, KnownType], plan: Plan, table: Path
+    pipeline: Pipeline,
+    types: dict[str, KnownType],
+    used: list[str],
+    plan: Plan,
+    table: pq.ParquetFile,
 ) -> _TrainingTable:
     columns, read = stored_description(table)
-    texts = [name for name in _used(pipeline, list(types)) if types[name] in ("text", "verbatim")]
+    texts = [name for name in used if types[name] in ("text", "verbatim")]
     texts = [name for name in texts if not (plan.derived and name in plan.derived.free_text)]
     periods = plan.time if plan.time in texts else None
-    frame = load_table(table, [*texts, plan.target])
-    frame = frame[frame[plan.target].notna()]
-    categories = {
-        name: sorted(frame[name].dropna().unique())
-        for name in texts
-        if name == periods or not hardly_repeats(frame[name])
-    }
+    categories = _categories(table, texts, plan.target, periods) if texts else {}
     numbers = [name for name, kind in types.items() if kind == "number" and read.decimal == ","]
     thousands = [
         str(name)
-        for name, column in load_table(table, numbers, small_integers=True).items()
-        if column.abs().max() >= 1000 and not (column % 1 > 0).any()
+        for name, column in read_columns(table, numbers, small_integers=True).items()
+        if np.nanmax(np.abs(column), initial=0) >= 1000 and not (column % 1 > 0).any()
     ]
     check = make_check(pipeline, types, categories, table)
     return _TrainingTable(
@@ -206,6 +206,18 @@ def _describe(
         ranges=stored_ranges(table, [name for name, kind in types.items() if kind == "number"]),
         check=check,
     )
+
+
+def _categories(
+    table: pq.ParquetFile, texts: list[str], target: str, periods: str | None
+) -> dict[str, list[str]]:
+    frame = pd.DataFrame(read_columns(table, [*texts, target]), copy=False)
+    frame = frame[frame[target].notna()]
+    return {
+        name: sorted(frame[name].dropna().unique())
+        for name in texts
+        if name == periods or not hardly_repeats(frame[name])
+    }
 
 
 def read_model_file(path: Path, allow: Sequence[str]) -> SavedModel:

@@ -33,6 +33,7 @@ def test_sound_tables_have_no_findings(name):
 def test_an_id():
     frame = bundled("diabetes")
     assert leaks(frame.assign(row=range(len(frame)))) == [("id", "row")]
+    assert leaks(frame[["target"]].assign(row=range(len(frame)))) == [("id", "row")]
 
 
 @pytest.mark.parametrize(

@@ -212,7 +212,8 @@ def test_the_stored_table_holds_the_options_for_new_rows(
     table = read(content, **given)
     save_table(table.frame, tmp_path / "stored", table.info.read)
     expected = ReadOptions(**(given if remembered is None else remembered))
-    assert stored.stored_description(tmp_path / "stored") == (list(table.frame), expected)
+    with pq.ParquetFile(tmp_path / "stored") as file:
+        assert stored.stored_description(file) == (list(table.frame), expected)
 
 
 @pytest.mark.parametrize("first", ["id,,\n", "id,,\nk,,\n", "id,note,,,\n"])

@@ -54,13 +54,15 @@ class LabelledRows:
         self.target = _target_scores(problem)
         """One line for each row: its target's rank, or an indicator for each common class."""
         sampled = self._rows[_blocks(self.size, len(self.names))]
-        self.sample = {str(name): column for name, column in frame.iloc[sampled].items()}
+        self._is_sampled_whole = len(sampled) == len(frame)
+        sample = frame if self._is_sampled_whole else frame.iloc[sampled]
+        self.sample = {str(name): column for name, column in sample.items()}
         """Runs of rows from all over the table, for a first look at every column."""
 
     def column(self, name: str, rows: Rows | None = None) -> pd.Series:
         """A column at the labelled rows, or at these positions among them."""
         if rows is None and self.size == len(self._frame):
-            return self._frame[name]
+            return self.sample[name] if self._is_sampled_whole else self._frame[name]
         return self._frame[name].iloc[self._rows if rows is None else self._rows[rows]]
 
 

@@ -5,6 +5,7 @@ it has such a name, or few rows that were collected together, or other columns t
 """
 
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -81,7 +82,7 @@ def _judge(grouping: "_Grouping") -> Dependence | None:
     is_subject = grouping.meaning == "subject"
     if grouping.repeated < (0.1 if is_subject else 0.3) or grouping.largest > 0.35:
         return None
-    if grouping.fixes_target and grouping.count < 2 * grouping.classes:
+    if grouping.count < 2 * grouping.classes and grouping.fixes_target:
         return None  # the classes under other names, which is a leak of the target
     if is_subject and grouping.count > _MIN_GROUPS:
         return _judge_subject(grouping)
@@ -167,7 +168,8 @@ class _Grouping:
         self.is_feature = name in table.features
         column = table.column(name)
         self.is_text = column_type(column) == "text"
-        codes, self._values = pd.factorize(column, sort=not self.is_text)
+        cells: Any = column.values  # With a Series, pandas would also build an index.
+        codes, self._values = pd.factorize(cells, sort=not self.is_text)
         self._rows = np.flatnonzero(codes >= 0)
         self._codes = codes[self._rows]
         self._sizes = np.bincount(self._codes)
@@ -210,7 +212,7 @@ class _Grouping:
         if self.count >= _MANY_GROUPS or self.is_collected or self.fixes_target:
             return False
         if self.is_text:
-            return not self._values.str.contains(r"\d").any()
+            return not pd.Series(self._values).str.contains(r"\d").any()
         return self.count < _FEW_GROUPS and bool(self._values.max() < _MANY_GROUPS)
 
     @cached_property
@@ -235,7 +237,7 @@ class _Grouping:
         means = group_means(self._codes, self._table.target[self._rows])
         # Amounts that are close have a similar target. So do ids that were given out by class.
         is_smooth = correlation(means[:-1], means[1:]) > 0.5
-        is_numbering = float(np.mean(np.diff(self._values.to_numpy()) == 1)) >= 0.7
+        is_numbering = float(np.mean(np.diff(self._values) == 1)) >= 0.7
         if self.is_collected:
             return is_smooth and not (is_numbering and self.described > 0)
         return (is_smooth or not (is_numbering or self.fixes_target)) and self.described < 3

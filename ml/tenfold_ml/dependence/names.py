@@ -1,5 +1,6 @@
 """What a column's name suggests that it holds. Names are read as English words."""
 
+from functools import lru_cache
 from typing import Literal
 
 from tenfold_ml.tables.columns import name_words, named_like_id
@@ -30,6 +31,7 @@ _TIMES = {
 _BIRTH = {"birth", "birthday", "birthdate", "born", "dob", "built", "founded"}
 
 
+@lru_cache(1024)
 def meaning_of(name: str) -> Meaning:
     """What a name suggests: `patient_no` a subject, `order_id` an id, `region_id` a category."""
     words = name_words(name)

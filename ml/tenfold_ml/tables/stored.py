@@ -64,23 +64,31 @@ def save_table(frame: pd.DataFrame, path: Path, read: ReadOptions | None = None)
 def load_table(
     path: Path, columns: Sequence[str] | None = None, *, small_integers: bool = False
 ) -> pd.DataFrame:
-    """A table that `save_table` wrote, or some of its columns.
+    """A table that `save_table` wrote, or some of its columns. See `read_columns`."""
+    with pq.ParquetFile(path) as file:
+        values = read_columns(file, columns, small_integers=small_integers)
+    pa.default_memory_pool().release_unused()
+    return pd.DataFrame(values, copy=False)
+
+
+def read_columns(
+    file: pq.ParquetFile, columns: Sequence[str] | None, *, small_integers: bool = False
+) -> dict[str, Any]:
+    """The arrays of these columns of a stored table, or of all, in the table's order.
 
     With `small_integers`, a large table's whole numbers are `compact`: enough to plan a study, but
     not for estimators, whose arithmetic could overflow.
     """
-    with pq.ParquetFile(path) as file:
-        names = file.schema_arrow.names
-        wanted = set(names if columns is None else columns)
-        shrink = small_integers and is_large(file.metadata.num_rows, len(wanted))
-        values = {}
-        # One column at a time, so that the table is never in memory twice.
-        for index, name in enumerate(names):
-            if name in wanted:
-                column = _to_pandas(file.reader.read_column(index))
-                values[name] = compact(column) if shrink else column
-    pa.default_memory_pool().release_unused()
-    return pd.DataFrame(values, copy=False)
+    names = file.schema.names
+    wanted = set(names if columns is None else columns)
+    shrink = small_integers and is_large(file.metadata.num_rows, len(wanted))
+    values = {}
+    # One column at a time, so that the table is never in memory twice.
+    for index, name in enumerate(names):
+        if name in wanted:
+            column = _to_pandas(file.reader.read_column(index))
+            values[name] = compact(column) if shrink else column
+    return values
 
 
 def _to_pandas(column: pa.ChunkedArray) -> Any:
@@ -91,19 +99,19 @@ def _to_pandas(column: pa.ChunkedArray) -> Any:
     return np.require(column.to_numpy(), requirements="W")
 
 
-def stored_description(path: Path) -> tuple[list[str], ReadOptions]:
+def stored_description(file: pq.ParquetFile) -> tuple[list[str], ReadOptions]:
     """The names of a stored table's columns, and the read options that were saved with it."""
-    schema = pq.read_schema(path)
+    schema = file.schema_arrow
     options = (schema.metadata or {}).get(_READ_OPTIONS, b"{}")
     return schema.names, ReadOptions.model_validate_json(options)
 
 
-def stored_ranges(path: Path, names: Sequence[str]) -> dict[str, tuple[float, float]]:
+def stored_ranges(file: pq.ParquetFile, names: Sequence[str]) -> dict[str, tuple[float, float]]:
     """The lowest and highest value of these columns of numbers, from the file's metadata alone."""
-    metadata, wanted = pq.read_metadata(path), set(names)
+    metadata, wanted = file.metadata, set(names)
     groups = [metadata.row_group(index) for index in range(metadata.num_row_groups)]
     ranges = {}
-    for index, name in enumerate(pq.read_schema(path).names):
+    for index, name in enumerate(file.schema.names):
         if name in wanted:
             known = [s for g in groups if (s := g.column(index).statistics) and s.has_min_max]
             if known:
