@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import sparse
 from sklearn.base import clone
-from sklearn.linear_model import LinearRegression, Ridge
+from sklearn.linear_model import ElasticNet, Lasso, LinearRegression, Ridge
 
 from tenfold_worker.sharing import shortcut_for
 from tests.sharing.checks import Shared, compare, folds, make_fold
@@ -61,6 +61,35 @@ def test_ridge_declines_inexact_solvers_and_invalid_settings(params):
 def test_ridge_declines_what_it_cannot_solve_in_doubles(convert):
     fold = make_fold()
     assert not compare([Ridge(1), Ridge(2)], replace(fold, X=convert(fold.X))).members
+
+
+@settings(max_examples=40)
+@given(
+    folds([0], columns=(1, 3, 20, 70)),
+    st.sampled_from(QUIRKS),
+    st.sampled_from([Lasso(), Lasso(tol=0.01), ElasticNet(l1_ratio=0.2), ElasticNet(max_iter=3)]),
+    st.booleans(),
+)
+def test_lasso_stops_where_each_fit_would(fold, quirk, model, intercept):
+    estimators = [
+        clone(model).set_params(alpha=alpha, fit_intercept=intercept)
+        for alpha in (1e-4, 0.01, 0, 0.1, -1, 100)
+    ]
+    assert compare(estimators, with_quirk(fold, quirk), tolerance=1e-8) == Shared({0, 1, 3, 5}, 4)
+
+
+@pytest.mark.parametrize(
+    "params",
+    [
+        {"selection": "random"},
+        {"positive": True},
+        {"l1_ratio": 0},
+        {"l1_ratio": 2},
+        {"max_iter": 0},
+    ],
+)
+def test_lasso_declines_chance_and_invalid_settings(params):
+    assert not compare([ElasticNet(1, **params), ElasticNet(2, **params)], make_fold()).members
 
 
 def left_out(estimators, fold, tolerance=1e-8):

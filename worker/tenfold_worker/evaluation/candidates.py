@@ -62,7 +62,7 @@ class UnfittedCandidate:
         """A candidate whose prefix and final step may share work with those of others."""
         *prefix, final = steps = steps_of(estimator)
         axes = axes_of(type(final))
-        rest = {name: value for name, value in _settings(final).items() if name not in axes}
+        rest = _without(axes, _settings(final))
         return cls(
             unit,
             final,
@@ -112,6 +112,15 @@ def fingerprint(value: object) -> Hashable:
 
 def _settings(estimator: Estimator) -> dict[str, object]:
     return getattr(estimator, "__dict__", {})
+
+
+def _without(axes: frozenset[str], settings: dict[str, Any]) -> dict[str, object]:
+    """The other settings. LightGBM repeats in `_other_params` whatever `set_params` was given."""
+    return {
+        name: _without(axes, value) if name == "_other_params" else value
+        for name, value in settings.items()
+        if name not in axes
+    }
 
 
 def steps_of(estimator: Estimator) -> list[Estimator]:

@@ -8,13 +8,17 @@ from tenfold_worker.sharing import boosting
 from tenfold_worker.sharing.base import FoldData, Shortcut
 from tenfold_worker.sharing.forests import forest
 from tenfold_worker.sharing.kernels import kernel_matrix
+from tenfold_worker.sharing.lasso import lasso
 from tenfold_worker.sharing.neighbors import neighbors
 from tenfold_worker.sharing.press import press
 from tenfold_worker.sharing.ridge import ridge
+from tenfold_worker.sharing.trees import tree
 
 __all__ = ["FoldData", "Shortcut", "axes_of", "shortcut_for"]
 
 _ON_A_FOLD: dict[str, Shortcut] = {
+    "sklearn.linear_model.ElasticNet": lasso,
+    "sklearn.linear_model.Lasso": lasso,
     "sklearn.linear_model.Ridge": ridge,
     "sklearn.svm.SVC": kernel_matrix,
     "sklearn.svm.SVR": kernel_matrix,
@@ -27,6 +31,7 @@ _ON_A_FOLD: dict[str, Shortcut] = {
             ("sklearn.ensemble.HistGradientBoosting", boosting.histogram_boosting),
             ("sklearn.ensemble.RandomForest", forest),
             ("sklearn.neighbors.KNeighbors", neighbors),
+            ("sklearn.tree.DecisionTree", tree),
             ("lightgbm.LGBM", boosting.lightgbm),
             ("xgboost.XGB", boosting.xgboost),
         ]

@@ -18,7 +18,9 @@ from tenfold_worker.sharing.base import (
     writable_copy,
 )
 
-_LIGHTGBM_EXTRAS = frozenset({"verbose", "verbosity", "deterministic", "force_row_wise"})
+_LIGHTGBM_EXTRAS = frozenset(
+    {"verbose", "verbosity", "deterministic", "force_row_wise", "force_col_wise"}
+)
 """Of LightGBM's free keywords, which can rename or override the rounds, these are harmless."""
 
 
@@ -67,7 +69,8 @@ def _fit_longest(
     rounds = counts(estimators, axis)
     if len(rounds) > 1:
         fold.begin(list(rounds))
-        model = with_params(estimators[0], **{axis: max(rounds.values())})
+        # LightGBM keeps a second copy of its settings, which only `set_params` changes.
+        model = with_params(estimators[0]).set_params(**{axis: max(rounds.values())})
         model.fit(writable_copy(fold.X), fold.y, **fold.fit_params)
         for member, count in rounds.items():
             yield member, count, model

@@ -67,15 +67,20 @@ def kernel_matrix(estimators: Sequence[Estimator], fold: FoldData) -> Answers:
     train, test = np.split(_kernel(first, X, pairs), [len(X)])
     if not np.isfinite(test).all():
         return
-    for member in members:
-        fold.begin([member])
-        model = with_params(estimators[member], kernel="precomputed")
-        # The first fit checks all that they have in common, and the rest is checked above.
-        checked = member != members[0]
-        with config_context(assume_finite=checked, skip_parameter_validation=checked):
-            model.fit(train, fold.y, **fold.fit_params)
-        methods = {m: partial(_call, getattr(model, m), test) for m in METHODS if hasattr(model, m)}
-        yield member, stand_in(model, **methods)
+    # Quick fits are announced together, since each announcement wakes the worker.
+    batches = [[m] for m in members] if len(X) > _ALWAYS_PAYS else [members[:1], members[1:]]
+    for batch in batches:
+        fold.begin(batch, fits=len(batch))
+        for member in batch:
+            model = with_params(estimators[member], kernel="precomputed")
+            # The first fit checks all that they have in common, and the rest is checked above.
+            checked = member != members[0]
+            with config_context(assume_finite=checked, skip_parameter_validation=checked):
+                model.fit(train, fold.y, **fold.fit_params)
+            calls = {
+                m: partial(_call, getattr(model, m), test) for m in METHODS if hasattr(model, m)
+            }
+            yield member, stand_in(model, **calls)
 
 
 def _call(method: Any, kernel: Floats, _: Matrix) -> Any:

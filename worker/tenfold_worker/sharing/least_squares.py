@@ -1,4 +1,4 @@
-"""The weighted, centred least-squares problem that Ridge and LinearRegression solve."""
+"""The weighted, centred least-squares problem that the linear models solve."""
 
 from dataclasses import dataclass
 from numbers import Integral
@@ -9,22 +9,29 @@ import numpy as np
 from tenfold_worker.sharing.base import Estimator, Floats, FoldData, dense_doubles, is_size
 
 
-def solves_directly(estimator: Estimator) -> bool:
-    """Whether its settings, apart from `alpha`, are valid and ask for the exact solution.
+def has_plain_settings(estimator: Estimator) -> bool:
+    """Whether the settings that linear models have in common are valid, and allow any sign.
 
-    A closed form never calls `fit`, which is where scikit-learn would refuse a bad setting.
+    Their shortcuts never call `fit`, which is where scikit-learn would refuse a bad setting.
     """
-    settings = vars(estimator)
-    seed = settings.get("random_state")
+    seed = vars(estimator).get("random_state")
     return (
         estimator.positive is False
         and isinstance(estimator.fit_intercept, bool)
         and isinstance(estimator.copy_X, bool)
         and is_size(estimator.tol)
+        and (seed is None or (isinstance(seed, Integral) and 0 <= int(seed) < 2**32))
+    )
+
+
+def solves_directly(estimator: Estimator) -> bool:
+    """Whether its settings, apart from `alpha`, are valid and ask for the exact solution."""
+    settings = vars(estimator)
+    return (
+        has_plain_settings(estimator)
         and settings.get("solver", "auto") in ("auto", "cholesky", "svd")
         and settings.get("max_iter") is None
         and isinstance(settings.get("n_jobs"), Integral | None)
-        and (seed is None or (isinstance(seed, Integral) and 0 <= int(seed) < 2**32))
     )
 
 
