@@ -3,6 +3,7 @@
 import shlex
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -14,6 +15,13 @@ from tenfold_ml.tables.columns import KnownType
 
 Record = tuple[int, list[str]]
 """A line's or row's number, from 1, and its cells."""
+
+
+class Block(NamedTuple):
+    """Rows on consecutive lines, as columns of text."""
+
+    first_line: int
+    columns: list[pa.Array]
 
 
 @dataclass
@@ -60,6 +68,20 @@ class TrainingFormat:
     """The columns of whole numbers past 999, if the table had decimal commas."""
     ranges: Mapping[str, tuple[float, float]] = field(default_factory=dict)
     """The lowest and highest value of each column of numbers."""
+
+
+def may_hold(texts: pa.Array | pa.ChunkedArray, low: str, high: str) -> bool:
+    """False if no text has a byte from `low` to `high`. This is far quicker than a search."""
+    for chunk in texts.chunks if isinstance(texts, pa.ChunkedArray) else [texts]:
+        _, offsets, data = chunk.buffers()
+        if len(chunk) and data:
+            kind = np.int32 if chunk.type == pa.string() else np.int64
+            ends = np.frombuffer(offsets, kind, chunk.offset + len(chunk) + 1)
+            held = np.frombuffer(data, np.uint8)[ends[chunk.offset] : ends[-1]]
+            # Bytes below `low` wrap around to large ones.
+            if len(held) and (held - np.uint8(ord(low))).min() <= ord(high) - ord(low):
+                return True
+    return False
 
 
 def as_flag(name: str, value: object) -> str:

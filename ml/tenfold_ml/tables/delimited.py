@@ -4,11 +4,10 @@ import codecs
 import csv
 import io
 import re
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from functools import partial
-from itertools import chain, islice
 from typing import IO, Literal, NamedTuple
 
 from tenfold.datasets import ReadOptions
@@ -16,6 +15,7 @@ from tenfold.errors import InvalidInput
 from tenfold_ml.tables.cells import Cells, Record, TrainingFormat, as_flag, shown
 from tenfold_ml.tables.header import HEAD_ROWS, best_named, numeric_cells
 from tenfold_ml.tables.layout import lay_out
+from tenfold_ml.tables.lines import Lines
 
 # In order of preference: commas are the likeliest to be part of a value.
 _SEPARATORS = "\t;|,"
@@ -23,7 +23,6 @@ _NAMED = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";"
 _NO_SEPARATOR = "\x1f"
 """A control character that text does not hold, for a table of one column."""
 _ALIGNED_NUMBERS = re.compile(r"\d  +[-\d]")
-_MAX_LINE = 2**24
 
 
 class _Span(NamedTuple):
@@ -47,14 +46,15 @@ def read_delimited(file: IO[bytes], options: ReadOptions, training: TrainingForm
         ) from None
     try:
         with text:
-            lines = iter(partial(text.readline, _MAX_LINE), "")
-            head = list(islice(lines, HEAD_ROWS + (options.header or 0)))
+            lines = Lines(text)
+            head = lines.head(HEAD_ROWS + (options.header or 0))
             if head and "\0" in head[0]:
                 raise UnicodeError
             separator = _separator(head, options, training)
             spans: list[_Span] = []
-            records = _records(chain(head, lines), separator, options, spans)
-            cells = lay_out(records, options, "line", training)
+            records = _records(lines, separator, options, spans)
+            blocks = partial(lines.plain_blocks, separator, options)
+            cells = lay_out(records, options, "line", training, blocks)
     except UnicodeError:
         advice = "Save it as UTF-8, or give" if utf8 else f"Give {as_flag('encoding', 'utf-8')} or"
         raise InvalidInput(
@@ -70,13 +70,13 @@ def read_delimited(file: IO[bytes], options: ReadOptions, training: TrainingForm
     return cells
 
 
-def _separator(head: list[str], options: ReadOptions, training: TrainingFormat | None) -> str:
+def _separator(head: deque[str], options: ReadOptions, training: TrainingFormat | None) -> str:
     declared = re.fullmatch(r'"?sep=(.)"?\s*', head[0]) if head else None
     if declared:
         head[0] = "\n"
     if given := options.separator or (declared and declared[1]):
         return _character(given)
-    lines = [line for line in head[max((options.header or 0) - 1, 0) :] if line.strip()]
+    lines = [line for line in list(head)[max((options.header or 0) - 1, 0) :] if line.strip()]
     likeliest = _likeliest_separator(lines)
     if training is None:
         return likeliest
@@ -148,13 +148,13 @@ def _spaced(lines: Iterable[str], separator: str) -> Iterable[str]:
 
 
 def _records(
-    lines: Iterable[str], separator: str, options: ReadOptions, spans: list[_Span]
+    lines: Lines, separator: str, options: ReadOptions, spans: list[_Span]
 ) -> Iterator[Record]:
     """The file's rows. Those that take several lines are added to `spans`."""
     taken: list[str] = []
 
     def feed() -> Iterator[str]:
-        for line in _spaced(map(_bounded, lines), separator):
+        for line in _spaced(lines, separator):
             taken.append(line)
             yield line
 
@@ -162,20 +162,19 @@ def _records(
     reader = csv.reader(
         feed(), delimiter=separator, skipinitialspace=True, strict=True, quoting=quoting
     )
-    number = 1
     while True:
         try:
             for cells in reader:
+                number = lines.taken - len(taken) + 1
                 if len(taken) > 1 and number not in options.skip:
                     like_rows = _are_like_rows(taken, separator, len(cells))
-                    spans.append(_Span(number, number + len(taken) - 1, like_rows))
+                    spans.append(_Span(number, lines.taken, like_rows))
                 yield number, cells
-                number += len(taken)
                 taken.clear()
             break
         except csv.Error as error:
+            number = lines.taken - len(taken) + 1
             yield number, _with_stray_quotes(taken, separator, number, error)
-            number += 1
             taken.clear()
 
 
@@ -202,12 +201,6 @@ def _check_spans(spans: list[_Span], separator: str) -> str:
         f"Rows with a quoted cell of several lines: {len(spans):,}, such as lines {first.first} to "
         f"{first.last}. If those quotes are stray, give {as_flag('quote', 'none')}."
     )
-
-
-def _bounded(line: str) -> str:
-    if len(line) == _MAX_LINE:
-        raise InvalidInput(f"a line has more than {_MAX_LINE:,} characters. Is this a table?")
-    return line
 
 
 def _with_stray_quotes(

@@ -1,17 +1,18 @@
 """Finding the table among a file's rows: its header, its body, and what lies around them."""
 
 from array import array
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from itertools import chain, dropwhile, islice
 
 import numpy as np
 import pyarrow as pa
+from numpy.typing import NDArray
 
 from tenfold.datasets import ReadOptions
 from tenfold.errors import InvalidInput
 from tenfold.formatting import count_text
-from tenfold_ml.tables.cells import Cells, Record, TrainingFormat, as_flag
+from tenfold_ml.tables.cells import Block, Cells, Record, TrainingFormat, as_flag
 from tenfold_ml.tables.footer import MAX_FOOTER_ROWS, rows_above_footer
 from tenfold_ml.tables.header import (
     HEAD_ROWS,
@@ -28,12 +29,17 @@ _MIN_BATCH_ROWS = 256
 
 
 def lay_out(
-    records: Iterable[Record], options: ReadOptions, unit: str, training: TrainingFormat | None
+    records: Iterable[Record],
+    options: ReadOptions,
+    unit: str,
+    training: TrainingFormat | None,
+    blocks: Callable[[list[str]], Iterable[Block]] | None = None,
 ) -> Cells:
     """The columns under the header.
 
     A training table loses its empty rows, totals and remarks. New rows for a model, for which
-    `training` is given, are all kept.
+    `training` is given, are all kept. `blocks`, given the header, takes the next of the records in
+    bulk, for as long as they are rows that would be kept as they are.
     """
     skipped, first = set(options.skip), options.header or 0
     rows: Iterator[Record] = (
@@ -57,6 +63,8 @@ def lay_out(
             "`--header` names another."
         )
     head = head[0 if at is None else at + 1 :]
+    if blocks and head and len(head[-1][1]) == len(body.first[1]):
+        rows = body.after_blocks(blocks(body.first[1]), rows)
     if training is not None:
         return body.gather(body.every_row(chain(head, rows)))
     cells = body.gather(body.data_rows(head, rows, header_given=options.header is not None))
@@ -91,6 +99,19 @@ class _Body:
     has_header: bool
     unit: str
     notes: list[str] = field(default_factory=list)
+    _blocks: list[Block] = field(default_factory=list)
+    _bytes: int = 0
+
+    def after_blocks(self, blocks: Iterable[Block], rest: Iterator[Record]) -> Iterator[Record]:
+        """The records that follow the blocks, which are kept for `gather`."""
+        for block in blocks:
+            self._count(block.columns)
+            self._blocks.append(block)
+        yield from rest
+
+    def _count(self, texts: list[pa.Array]) -> None:
+        self._bytes += max(sum(each.nbytes for each in texts), sum(map(len, texts)) * CELL_BYTES)
+        check_unpacked(self._bytes)
 
     def every_row(self, records: Iterable[Record]) -> Iterator[Record]:
         """Every row, at the table's width. An empty line is a row only if there is one column."""
@@ -166,7 +187,7 @@ class _Body:
         """Turn rows into columns, a batch at a time, so that few cells are ever Python objects."""
         width = len(self.first[1])
         chunks: list[list[pa.Array]] = [[] for _ in range(width)]
-        lines, size = array("q"), 0
+        lines = array("q")
         while True:
             flat: list[str] = []
             for number, cells in islice(rows, max(_BATCH_CELLS // width, _MIN_BATCH_ROWS)):
@@ -178,15 +199,29 @@ class _Body:
             by_column = pa.array(flat, pa.string()).take(
                 np.arange(len(flat)).reshape(height, -1).T.ravel()
             )
-            check_unpacked(size := size + max(by_column.nbytes, len(flat) * CELL_BYTES))
+            self._count([by_column])
             for index, column in enumerate(chunks):
                 column.append(by_column.slice(index * height, height))
         columns = [pa.chunked_array(column, pa.string()) for column in chunks]
+        numbers = self._insert_blocks(columns, np.asarray(lines))
         return Cells(
             self.first[1] if self.has_header else [""] * width,
             columns.__getitem__,
-            np.asarray(lines),
+            numbers,
             self.unit,
             has_header=self.has_header,
             notes=self.notes,
         )
+
+    def _insert_blocks(
+        self, columns: list[pa.ChunkedArray], lines: NDArray[np.int64]
+    ) -> NDArray[np.int64]:
+        """Put the blocks' rows in their place in `columns`, and return the lines of all rows."""
+        if not self._blocks:
+            return lines
+        first, rows = self._blocks[0].first_line, sum(len(b.columns[0]) for b in self._blocks)
+        at = int(lines.searchsorted(first))
+        for index, column in enumerate(columns):
+            middle = [block.columns[index] for block in self._blocks]
+            columns[index] = pa.chunked_array([*column[:at].chunks, *middle, *column[at:].chunks])
+        return np.concatenate([lines[:at], np.arange(first, first + rows), lines[at:]])

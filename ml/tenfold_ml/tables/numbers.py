@@ -7,6 +7,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from tenfold_ml.tables.cells import may_hold
+
 Floats = NDArray[np.float64]
 
 MARKS = (".", ",")
@@ -50,13 +52,13 @@ def _with_point(texts: pa.ChunkedArray) -> Floats | None:
         return None
     if not pc.all(pc.is_finite(values)).as_py():
         return None
-    could_be_thousands = all(
+    could_be_thousands = may_hold(texts, ".", ".") and all(
         pc.all(pc.match_substring_regex(part, _EITHER_WAY), min_count=0).as_py()
         for part in (texts[:_SAMPLE], texts)
     )
     if could_be_thousands and pc.any(pc.match_substring(texts, ".")).as_py():
         return None
-    return np.array(values.to_numpy(), dtype=np.float64)
+    return np.require(values.to_numpy(), np.float64, "W")
 
 
 def written_numbers(texts: pa.Array) -> ParsedNumbers:

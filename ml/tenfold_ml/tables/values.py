@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from tenfold import limits
 from tenfold.datasets import ReadOptions
 from tenfold.errors import InvalidInput
-from tenfold_ml.tables.cells import Cells, as_flag, shown
+from tenfold_ml.tables.cells import Cells, as_flag, may_hold, shown
 from tenfold_ml.tables.columns import TEXT, KnownType, tidy
 from tenfold_ml.tables.dates import written_dates
 from tenfold_ml.tables.gaps import MISSING_IN_TEXT, MISSING_IN_VALUES, blank_out, is_code_column
@@ -23,6 +23,7 @@ from tenfold_ml.tables.numbers import plain_numbers, written_numbers
 _MOSTLY = 0.8
 _FEW_WORDS = 5
 _FEW_CATEGORIES = 12
+_SAMPLE = 100
 _LATE = np.datetime64("2040")
 _INFINITY = r"(?i)^[-+]?(?:inf|infinity|∞)$"
 
@@ -84,7 +85,15 @@ class ColumnReader:
         return None
 
     def _from_text(self, column: pa.ChunkedArray) -> ParsedColumn:
-        texts, asked = blank_out(pc.utf8_trim_whitespace(column), ["", *self.options.missing])
+        # A column of plain numbers throughout has no spaces to trim and no words to look for.
+        may_be_plain = self.known in (None, "number") and not self.options.missing
+        if may_be_plain and (plain := plain_numbers(column)):
+            if typed := self._as_plain_numbers(column, *plain):
+                return typed
+            self.notes.clear()
+        spaced = may_hold(column, "\0", " ") or may_hold(column, "\x80", "\xff")
+        texts = pc.utf8_trim_whitespace(column) if spaced else column
+        texts, asked = blank_out(texts, ["", *self.options.missing])
         typed, gaps = None, asked[:0]
         if self.known not in ("text", "verbatim"):
             values, gaps = blank_out(texts, MISSING_IN_VALUES)
@@ -119,7 +128,7 @@ class ColumnReader:
     def _as_plain_numbers(
         self, texts: pa.ChunkedArray, mark: str, values: NDArray[np.float64]
     ) -> ParsedColumn | None:
-        whole = not (values > np.floor(values)).any()
+        whole = not any((part > np.floor(part)).any() for part in (values[:_SAMPLE], values))
         if whole and self._are_codes(texts):
             return None
         if whole and _too_long(values) and _all(texts, r"^-?\d+$"):
@@ -135,9 +144,10 @@ class ColumnReader:
 
     def _are_codes(self, texts: pa.Array | pa.ChunkedArray) -> bool:
         """Whether these are digits alone, some of them with leading zeros."""
-        if self.known or not pc.any(pc.starts_with(texts, "0")).as_py():
+        if self.known:
             return False
-        padded = pc.any(pc.match_substring_regex(texts, r"^0\d+$")).as_py()
+        from_zero = pc.and_(pc.starts_with(texts, "0"), pc.greater(pc.binary_length(texts), 1))
+        padded = pc.any(pc.match_substring_regex(texts.filter(from_zero), r"^0\d+$")).as_py()
         if not padded or pc.any(pc.match_substring_regex(texts, "[.,]")).as_py():
             return False
         self.notes.append(f"Column {shown(self.name)} is text: its codes have leading zeros.")
@@ -284,8 +294,8 @@ def _has_strays(column: _DistinctValues, bad: NDArray[np.bool_]) -> bool:
 
 def narrow(values: NDArray[np.float64]) -> NDArray[Any]:
     """The numbers as integers if all are whole, so that 1 and 1.0 give the same table."""
-    whole = (values == np.floor(values)).all() and not _too_long(values)
-    return values.astype(np.int64) if whole else values
+    whole = all((part == np.floor(part)).all() for part in (values[:_SAMPLE], values))
+    return values.astype(np.int64) if whole and not _too_long(values) else values
 
 
 def _too_long(values: NDArray[np.float64]) -> bool:
@@ -317,7 +327,8 @@ def as_text(column: pa.ChunkedArray) -> pa.ChunkedArray:
 
 
 def _tidy_text(texts: pa.ChunkedArray) -> Any:
-    if pc.any(pc.match_substring_regex(texts, r"[^\x01-\x0c\x0e-\x7f]")).as_py():
+    unusual = may_hold(texts, "\0", "\r") or may_hold(texts, "\x80", "\xff")
+    if unusual and pc.any(pc.match_substring_regex(texts, r"[^\x01-\x0c\x0e-\x7f]")).as_py():
         column = _DistinctValues(texts)
         tidied = [tidy(text) or None for text in column.texts.to_pylist()]
         texts = pa.array(tidied, pa.large_string()).take(column.indices)
