@@ -212,3 +212,23 @@ def test_only_the_winners_checkpoints_stay_and_a_reused_name_starts_clean(new_st
     study.delete()
     agent(new_study(**fields), script, *VALUE, "--remove-checkpoints", arguments=["{x}", "{dir}"])
     assert words("found") == [] and all(file.exists() for file in kept)
+
+
+def test_objectives_come_from_named_groups_or_from_the_last_attempts_step(client):
+    objectives = {"f1": "maximize", "ms": "minimize"}
+    space = {"x": {"type": "float", "low": 0, "high": 1}}
+    study = client.create_study(space=space, objectives=objectives, budget={"trials": 2})
+    saved = study.ask()
+    saved.report({"f1": 0.25, "ms": 3}, step=9)
+    (saved.directory / "last.pt").touch()
+    saved.release()
+    with pytest.raises(TenfoldError, match="named for each objective"):
+        agent(study, "true", "--value", r"(?P<f1>\S+) in (\S+)")
+
+    script = 'test -e "$TENFOLD_TRIAL_DIR/last.pt" || echo 0.5 in 7'
+    agent(study, script, "--value", r"(?P<f1>\S+) in (?P<ms>\S+)")
+
+    assert [trial.values for trial in study.trials()] == [
+        {"f1": 0.25, "ms": 3},
+        {"f1": 0.5, "ms": 7},
+    ]

@@ -77,8 +77,8 @@ def test_credentials_are_not_inherited_under_any_name():
     assert "PATH" in inherited(own, "test")
 
 
-def printed(data, pattern=None, size=7):
-    output = Output(pattern and re.compile(pattern), 0, None)
+def printed(data, pattern=None, size=7, objectives=()):
+    output = Output(pattern and re.compile(pattern), 0, None, objectives)
     for start in range(0, len(data), size):
         output.write(0, data[start : start + size])
     output.close()
@@ -105,6 +105,15 @@ def test_each_match_is_a_step():
     assert steps == [(1, 0.5), (2, 0.4), (3, 0.25)]
     named = printed(b"epoch 40: 0.5 0.75\n", r"epoch (?P<step>\d+): (\S+) (?P<f1>\S+)")
     assert named.last_step == {"step": 40, "value": 0.5, "metrics": {"f1": 0.75}}
+
+
+@pytest.mark.parametrize(
+    "line", [b"f1 0.5 in 12 with 3", b'tenfold: {"step": 1, "ms": 12, "f1": 0.5, "gb": 3}']
+)
+def test_objectives_are_read_by_their_names(line):
+    pattern = r"f1 (?P<f1>\S+) in (?P<ms>\S+) with (?P<gb>\S+)"
+    output = printed(line, pattern, objectives=["ms", "f1"])
+    assert output.last_step == {"step": 1, "values": {"ms": 12, "f1": 0.5}, "metrics": {"gb": 3}}
 
 
 @pytest.mark.parametrize("line", ["{'value': 1}", '{"value": true}', '{"step": 2}', '{"value": '])

@@ -45,7 +45,14 @@ class Agent:
             )
         self._spec, self._options, self._environment = info.spec, options, environment
         self._command = Command(options.command, info.spec)
-        self._server = Server(study, options.lease_seconds)
+        objectives = list(info.spec.objectives or ())
+        if options.value and (
+            lacking := [n for n in objectives if n not in options.value.groupindex]
+        ):
+            raise InvalidInput(
+                f"--value needs a group named for each objective, as in (?P<{lacking[0]}>\\S+)."
+            )
+        self._server = Server(study, options.lease_seconds, objectives)
         limit = options.failures_in_a_row
         self._streaks = {gpu: FailureStreak(self._server, limit) for gpu in options.gpus}
         self._lock = threading.RLock()  # a signal's handler may interrupt its holder

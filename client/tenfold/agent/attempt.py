@@ -39,7 +39,10 @@ class Outcome:
 def run_name(run: Suggestion) -> str:
     """How messages name a run."""
     outer = "" if run.outer is None else f" of outer fold {run.outer}"
-    return f"Trial {run.number}{outer}" + ("" if run.fold is None else f", fold {run.fold}")
+    if run.purpose == "outer":
+        return f"Trial {run.number}{outer}, on that fold's test rows"
+    fold = "" if run.fold is None else f", fold {run.fold}"
+    return f"Trial {run.number}{outer}{fold}" + (", confirming" if run.purpose == "confirm" else "")
 
 
 class Attempt:
@@ -57,9 +60,8 @@ class Attempt:
         # A program that saved nothing starts again from its first step.
         self._resumes = run.step is not None and any(folder.iterdir())
         steps_done = run.step or 0 if self._resumes else 0
-        self._output = Output(
-            options.value, steps_done, self._echo if options.show_output else None
-        )
+        echo = self._echo if options.show_output else None
+        self._output = Output(options.value, steps_done, echo, server.objectives)
         self._news = threading.Event()
         self._ending: Ending | None = None
         self._verdict: Verdict | None = None
@@ -183,8 +185,8 @@ class Attempt:
             return output.final, None
         if output.last_step:
             return {k: v for k, v in output.last_step.items() if k != "step"}, None
-        if self._resumes and (value := self._server.last_value(self.run)) is not None:
-            return {"value": value}, None  # its checkpoint was of the last step
+        if self._resumes and (result := self._server.last_result(self.run)):
+            return result, None  # its checkpoint was of the last step
         if self._options.value:
             return {}, f"The program printed nothing that matches {self._options.value.pattern}"
         return {}, 'The program printed no value. Print `tenfold: {"value": 0.5}`, or use --value.'

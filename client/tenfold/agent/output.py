@@ -4,7 +4,7 @@ import codecs
 import json
 import re
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from typing import Any
 
 from tenfold import limits
@@ -26,15 +26,18 @@ _OWN_KEYS = {"step", "value", "values", "metrics", "attributes"}
 _decoder = json.JSONDecoder()
 
 
-def read_report(text: str) -> Fields:
+def read_report(text: str, objectives: Collection[str] = ()) -> Fields:
     """The fields of the JSON object that `text` starts with. Raises InvalidInput.
 
-    A key that a report does not have is a metric if it holds a number, and otherwise an attribute.
+    A key that a report does not have is one of the `values` if it names an objective. Any other is
+    a metric if it holds a number, and otherwise an attribute.
     """
     try:
         given = _decoder.raw_decode(_NOT_FINITE.sub(_as_python_writes_it, text))[0]
     except (ValueError, RecursionError):
         raise InvalidInput("it is not JSON") from None
+    if "values" not in given and (named := [n for n in objectives if n in given]):
+        given["values"] = {name: given.pop(name) for name in named}
     fields = {key: value for key, value in given.items() if key in _OWN_KEYS}
     checked = parse(Entry, fields | {"trial": 0})
     fields = {key: getattr(checked, key) for key in fields}
@@ -63,6 +66,7 @@ class Output:
         pattern: Each match is a step's value.
         steps_done: Matches are numbered from the step after this one.
         echo: Gets each whole line.
+        objectives: The study's objectives, if it has several.
 
     Attributes:
         final: The last report that had a value and no step.
@@ -71,8 +75,13 @@ class Output:
     """
 
     def __init__(
-        self, pattern: re.Pattern[str] | None, steps_done: int, echo: Callable[[str], None] | None
+        self,
+        pattern: re.Pattern[str] | None,
+        steps_done: int,
+        echo: Callable[[str], None] | None,
+        objectives: Collection[str] = (),
     ) -> None:
+        self._objectives = objectives
         self.final: Fields | None = None
         self.last_step: Fields | None = None
         self.unreadable: str | None = None
@@ -143,7 +152,7 @@ class Output:
         for line in _LINE_END.split(_ESCAPES.sub("", text)):
             try:
                 if marker := _REPORT.search(line):
-                    self._accept(read_report(line[marker.end() :]))
+                    self._accept(read_report(line[marker.end() :], self._objectives))
                 elif self._pattern and line:
                     for match in self._pattern.finditer(line):
                         self._accept(self._matched(match))
@@ -151,9 +160,9 @@ class Output:
                 self.unreadable = f"{_shown(line)[-300:]!r} cannot be read: {error}"
 
     def _matched(self, match: re.Match[str]) -> Fields:
-        """A step's report. Groups may be named `value` and `step`, or else name metrics."""
+        """A step's report. Groups may be named `value`, `step`, an objective or a metric."""
         names = {index: name for name, index in match.re.groupindex.items()}
-        if "value" not in names.values():
+        if "value" not in names.values() and not self._objectives:
             names[2 if names.get(1) == "step" else 1] = "value"
         try:
             numbers = {
@@ -161,13 +170,14 @@ class Output:
                 for index, name in names.items()
                 if match[index]
             }
-            fields = {
-                "step": int(numbers.pop("step", self._step + 1)),
-                "value": numbers.pop("value"),
-            }
+            if self._objectives:
+                fields: Fields = {"values": {name: numbers.pop(name) for name in self._objectives}}
+            else:
+                fields = {"value": numbers.pop("value")}
+            fields["step"] = int(numbers.pop("step", self._step + 1))
         except (ValueError, KeyError, OverflowError):
             raise InvalidInput("what --value captures in it is no number") from None
-        self._step = int(fields["step"])
+        self._step = fields["step"]
         return fields | {"metrics": numbers} if numbers else fields
 
     def _accept(self, fields: Fields) -> None:

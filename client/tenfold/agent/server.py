@@ -11,7 +11,7 @@ from tenfold.agent.output import Fields
 from tenfold.agents import AgentHeartbeat, AgentPage, AgentStatus
 from tenfold.client import Study
 from tenfold.errors import Conflict
-from tenfold.trials import Suggestion, Suggestions, Verdict, Verdicts
+from tenfold.trials import CurvePoint, Suggestion, Suggestions, Verdict, Verdicts
 
 
 class Server:
@@ -19,10 +19,11 @@ class Server:
 
     Attributes:
         agent: The agent's id, which is also the `worker` of its runs.
+        objectives: The names of the study's objectives, if it has several.
     """
 
-    def __init__(self, study: Study, lease_seconds: float) -> None:
-        self.study = study
+    def __init__(self, study: Study, lease_seconds: float, objectives: Sequence[str]) -> None:
+        self.study, self.objectives = study, objectives
         self.host = socket.gethostname() or "unknown"
         # Containers may have the same host name and process id.
         host = re.sub(r"[^A-Za-z0-9.]+", "-", self.host).strip(".-")[:100] or "agent"
@@ -51,13 +52,18 @@ class Server:
                 return Verdict(trial=run.number, state="pruned", superseded=True)
         return verdict
 
-    def last_value(self, run: Suggestion) -> float | None:
-        """The value at the last step that earlier attempts reported."""
+    def last_result(self, run: Suggestion) -> Fields:
+        """The value, or values, at the last step that earlier attempts reported, if any."""
         trial = self.study.trial(run.number, search=0 if run.outer is None else run.outer + 1)
-        points = [
-            point for point in trial.curve if (point.fold, point.step) == (run.fold, run.step)
-        ]
-        return max(points, key=lambda point: point.attempt).value if points else None
+
+        def last(curve: Sequence[CurvePoint]) -> float | None:
+            points = [point for point in curve if (point.fold, point.step) == (run.fold, run.step)]
+            return max(points, key=lambda point: point.attempt).value if points else None
+
+        if (value := last(trial.curve)) is None:
+            return {}
+        values = {name: last(trial.metric_curves[name]) for name in self.objectives}
+        return {"values": values} if values else {"value": value}
 
     def beat(self, heartbeat: AgentHeartbeat) -> None:
         """Say what the agent is doing. This is only shown, so a failure is ignored."""
