@@ -2,7 +2,7 @@
 
 from tenfold.trials import NewTrials
 from tests.engine.driving import Store
-from tests.engine.test_runs import ask, finish, study_of, tell
+from tests.engine.test_runs import ask, finish, later, one, study_of, tell
 
 
 def test_a_retried_trial_goes_on_although_it_has_the_runs_of_its_next_rung():
@@ -43,3 +43,19 @@ def test_a_nested_study_whose_searches_ended_for_different_causes_stays_ended():
     assert again.result() == study.result()
     again.advance()
     assert again.status.state == "complete"
+
+
+def test_a_nested_study_that_ran_out_of_time_says_why_it_has_no_estimate():
+    study = study_of(outer_folds=3, budget={"seconds": 10})
+    runs = [one(study), one(study)]
+    later(study, 11)
+    for run in runs:
+        tell(study, run, value=1)
+    finish(study, lambda run: 2)
+
+    result = study.result()
+
+    assert (study.status.state, result.estimate) == ("complete", None)
+    assert result.notes == [
+        "Of the 3 outer folds, 1 gave a score, and a nested estimate needs two."
+    ]

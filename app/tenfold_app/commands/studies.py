@@ -98,10 +98,15 @@ def show(name: StudyName, url: Url = None, as_json: AsJson = False) -> None:
         best = study.trials(limit=_BEST_TRIALS, feasible=True, order_by=order)
     if as_json:
         print_json(dict(info) | {"result": result.model_dump(exclude_unset=info.plan is None)})
-    elif result.front:
-        print_study(info, [])
-        print_front(result.front)
-    elif info.plan is None or result.best is None:
+    elif info.plan is None:
+        from tenfold.remarks import remarks
+
+        print_study(info, [] if result.front else best)
+        if result.front:
+            print_front(result.front)
+        if lines := [line for line in remarks(result) if line not in (info.reason or "")]:
+            say("\n".join(["", *lines]))
+    elif result.best is None:
         print_study(info, best)
     else:
         from tenfold_app.report import print_report

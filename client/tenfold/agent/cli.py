@@ -199,6 +199,7 @@ def _stopping_on_signals(agent: "Agent") -> Iterator[list[int]]:
 
 def _print_result(study: "Study", options: AgentOptions, *, as_json: bool) -> None:
     from tenfold.client.checkpoints import trial_folder
+    from tenfold.remarks import remarks
 
     result = study.result()
     if as_json:
@@ -217,9 +218,5 @@ def _print_result(study: "Study", options: AgentOptions, *, as_json: bool) -> No
     for each in result.front:
         values = ", ".join(f"{name} {score_text(value)}" for name, value in each.values.items())
         lines.append(f"On the front: trial {each.trial}, {values}")
-    if estimate := result.estimate:
-        value, low, high = map(score_text, (estimate.value, estimate.low, estimate.high))
-        lines += [f"Estimate: {value} (95% interval {low} to {high})", *estimate.notes]
-    elif result.luck:
-        lines.append(result.luck.message)
+    lines += remarks(result)
     sys.stdout.writelines(f"{printable(line)}\n" for line in lines)

@@ -22,15 +22,18 @@ _COLUMNS = {
 }
 
 
-def trials_frame(trials: Sequence[TrialInfo], front: Container[int] = ()) -> pd.DataFrame:
-    """The columns of an export, with lists, dicts and mixed choices left as Python values."""
+def trials_frame(trials: Sequence[TrialInfo], front: Container[int] | None = None) -> pd.DataFrame:
+    """The columns of an export, with lists, dicts and mixed choices left as Python values.
+
+    `front` is given for the trials of one study, which alone can have that column.
+    """
     columns = {
         name: pd.Series([getattr(trial, name) for trial in trials], dtype=dtype)
         for name, dtype in _COLUMNS.items()
     }
     if any(trial.feasible is not None for trial in trials):
         columns["feasible"] = pd.Series([trial.feasible for trial in trials], dtype="boolean")
-    if any(trial.values for trial in trials):
+    if front is not None and any(trial.values for trial in trials):
         columns["front"] = pd.Series([trial.number in front for trial in trials])
     for group in ("values", "params", "metrics", "attributes"):
         rows = [getattr(trial, group) or {} for trial in trials]

@@ -180,7 +180,7 @@ class Study(StudyReader):
 
         Args:
             objective: A function that takes a `Trial` and returns its value.
-            trials: The most trials to run in this call. The study's budget also applies.
+            trials: The most trials, or with folds runs, in this call. The budget also applies.
             seconds: This call starts no trial after so many seconds.
             failures_in_a_row: How many trials may fail in a row before the loop gives up.
             progress: Whether to show a bar. By default, on a terminal and in a notebook.

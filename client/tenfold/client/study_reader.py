@@ -71,7 +71,10 @@ class StudyReader:
     @property
     def best_trial(self) -> TrialDetail:
         """The best complete trial in full. Raises InvalidInput, a ValueError, if there is none."""
-        if (number := self.info().best_trial) is None:
+        info = self.info()
+        if info.spec.objectives:
+            raise InvalidInput(f"{self.name} has several objectives, so its answer is `front()`.")
+        if (number := info.best_trial) is None:
             raise InvalidInput(f"{self.name} has no best trial yet.")
         return self.trial(number)
 

@@ -51,7 +51,7 @@ def index_metrics(
         {"study_id": study_id, "search": trial.search, "number": trial.number, "name": name}
         | {"state": trial.state, "value": value, "revision": trial.revision}
         for trial in changed
-        if not trial.is_open
+        if not (trial.is_open or trial.voided)
         for name, value in (
             (trial.metrics or {}) | ({metric: trial.value} if metric else {})
         ).items()

@@ -48,6 +48,10 @@ def result(name: str, searches: Sequence[AskTellSearch], late: bool) -> Result:
                 f"{len(lost)} of the {len(runs)} runs for the estimate gave no value. "
                 f"`tenfold resume {name} --retry-failed` queues them again."
             )
+        scored = sum(fold.score is not None for fold in outer_folds)
+        if scored < len(inner):
+            need = ", and a nested estimate needs two" if scored < 2 else ""
+            notes.append(f"Of the {len(inner)} outer folds, {scored} gave a score{need}.")
     edges = list(_edges(final, best))
     known = _given(estimate=estimate, luck=luck, outer_folds=outer_folds, edges=edges, notes=notes)
     return Result(study=name, best=_pick(best), **known)

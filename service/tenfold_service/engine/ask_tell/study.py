@@ -137,7 +137,7 @@ class AskTellStudy(Study[AskTellSearch]):
         running = sum(len(search.leased) for search in self.searches)
         return Suggestions(
             status="wait",
-            reason=f"Waiting for {running} running trials.",
+            reason=f"Waiting for {count_text(running, 'running trial')}.",
             nothing_left=not any(search.may_need_clients(self.late) for search in self.searches),
         )
 
