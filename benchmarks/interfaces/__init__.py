@@ -1,0 +1,1 @@
+"""Every feature through every interface, beside what a user would do instead."""
