@@ -16,6 +16,7 @@ from tenfold.datasets import ReadOptions
 from tenfold.diagnostics import HoldoutScore
 from tenfold.errors import InvalidInput
 from tenfold.wire import parse
+from tenfold_ml.adjustments.classifier import AdjustedClassifier
 from tenfold_ml.adjustments.conformal import bounds, conformal_of
 from tenfold_ml.diagnostics.table import probability_columns
 from tenfold_ml.model_file import SavedModel, read_model_file, save_model
@@ -139,10 +140,14 @@ class Model:
         ends = None if interval is None else self._interval(interval)
         new = self._read(rows, parse(ReadOptions, options), keep)
         inputs = self._saved.inputs(new.frame)
-        predicted = self._call("predict", inputs).ravel()
+        shares = self._call("predict_proba", inputs) if hasattr(self, "predict_proba") else None
+        if shares is not None and isinstance(last := self.pipeline[-1], AdjustedClassifier):
+            predicted = last.labels_for(shares)  # `predict` would work them out a second time
+        else:
+            predicted = self._call("predict", inputs).ravel()
         columns: dict[str, Any] = {"prediction": predicted}
-        if hasattr(self, "predict_proba"):
-            columns |= probability_columns(list(self.classes_), self._call("predict_proba", inputs))
+        if shares is not None:
+            columns |= probability_columns(list(self.classes_), shares)
         if ends:
             columns |= zip(("prediction_low", "prediction_high"), ends(predicted).T, strict=True)
         if taken := columns.keys() & set(new.kept.columns):

@@ -45,7 +45,11 @@ class AdjustedClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     def predict(self, X: Any) -> NDArray[Any]:
         """The label that the decision rule gives, which need not be the likeliest one."""
-        indices = decide(Adjustments(**self.adjustments).decision, self.predict_proba(X))
+        return self.labels_for(self.predict_proba(X))
+
+    def labels_for(self, probabilities: NDArray[Any]) -> NDArray[Any]:
+        """What `predict` gives for rows that have these calibrated probabilities."""
+        indices = decide(Adjustments(**self.adjustments).decision, probabilities)
         return np.asarray(self.classes_[indices])
 
     def __sklearn_is_fitted__(self) -> bool:
