@@ -181,7 +181,7 @@ def _declare_budget(study: Study, spec: StudySpec, budget: DeclaredBudget) -> No
         return
     if changed := [key for key, value in _settings(before).items() if value != after[key]]:
         say = plain_console(stderr=True).print
-        say(f"{study.name} keeps its trials, and takes the file's new {' and '.join(changed)}.")
+        say(f"{study.name} keeps its trials, and takes the file's new {', '.join(changed)}.")
 
 
 def _derived_name(fields: dict[str, Any], digest: str | None) -> str:

@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from tenfold.errors import Conflict
 from tests.support.commands import tenfold
 
 RANGE = {"type": "float", "low": 0, "high": 1}
@@ -44,6 +45,17 @@ def test_what_was_not_edited_keeps_a_change_made_in_another_way(client, run):
     run(pruner="median")
     spec = study.info().spec
     assert (spec.space["x"].high, spec.sampler.type, spec.pruner.type) == (9, "tpe", "median")
+
+
+def test_pruning_over_folds_is_switched_off_and_on_again(client, run):
+    fields = {"name": "folded", "folds": 3, "budget": {"trials": 50}}
+    for edit, prunes in [({}, True), ({"pruner": "none"}, False), ({}, True)]:
+        run(**fields, **edit)
+        study = client.get_study("folded")
+        study.optimize(lambda trial: trial.number, trials=9)
+        assert ("pruned" in [trial.state for trial in study.trials()[-2:]]) == prunes
+    with pytest.raises(Conflict, match="pruner"):
+        client.create_study(FIRST | fields | {"pruner": "none"})
 
 
 def test_an_edit_that_would_make_another_study_changes_nothing(client, run):

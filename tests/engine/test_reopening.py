@@ -59,3 +59,12 @@ def test_a_nested_study_that_ran_out_of_time_says_why_it_has_no_estimate():
     assert result.notes == [
         "Of the 3 outer folds, 1 gave a score, and a nested estimate needs two."
     ]
+
+
+def test_a_cancelled_study_does_not_advise_a_retry():
+    study = study_of(confirm=2, budget={"trials": 1})
+    tell(study, one(study), value=1)
+    tell(study, one(study), value=1)
+    one(study)
+    study.cancel()
+    assert study.result().notes == ["1 of the 2 runs for the estimate gave no value."]

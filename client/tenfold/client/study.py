@@ -330,7 +330,7 @@ class Study(StudyReader):
                 had, as in `{"dropout": 0}`.
             models: New families, or known ones with the same steps and another space.
             sampler: The sampler for further trials. It learns from those so far.
-            pruner: The pruner from now on.
+            pruner: The pruner from now on. None is the default one.
             curves: Which curves to draw, with extra fits.
             fit_timeout: The seconds that one fit may take.
             mix_versions: Go on with workers whose libraries have other versions. The result

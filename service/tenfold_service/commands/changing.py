@@ -79,13 +79,15 @@ def _change_work(cache: StudyCache, name: str, change: StudyChange, caller: Iden
 
 def _corrects(change: StudyChange) -> bool:
     """Whether a change bears on which trials are run, and not just on how many."""
-    return any([change.space, change.past_values, change.models, change.sampler, change.pruner])
+    given = [change.space, change.past_values, change.models, change.sampler]
+    return any(given) or "pruner" in change.model_fields_set
 
 
 def _changed_spec(study: AnyStudy, change: StudyChange) -> StudySpec:
     fields: dict[str, Any] = study.spec.model_dump(mode="json")
-    replaced = {"curves", "fit_timeout", "sampler", "pruner"}
-    fields |= change.model_dump(include=replaced, exclude_none=True)
+    fields |= change.model_dump(include={"curves", "fit_timeout", "sampler"}, exclude_none=True)
+    if "pruner" in change.model_fields_set:  # null is the default
+        fields |= change.model_dump(include={"pruner"})
     fields["past_values"] |= change.past_values or {}
     if isinstance(study, CrossValidatedStudy) and study.plan.search_cv and _corrects(change):
         raise Conflict(

@@ -16,7 +16,7 @@ from tenfold_service.commands.sources import Sources, notes_on, read_sources
 from tenfold_service.commands.spaces import check_past_values
 from tenfold_service.core import Service
 from tenfold_service.engine import make_study
-from tenfold_service.engine.defaults import pruner_spec
+from tenfold_service.engine.defaults import pruner_spec, pruning
 from tenfold_service.engine.records import Status
 from tenfold_service.storage import sharing, studies
 from tenfold_service.storage.studies import AnyRow
@@ -136,7 +136,7 @@ def _exists(service: Service, name: str, spec: StudySpec) -> bool:
         def meaning(of: StudySpec) -> dict[str, Any]:
             fields = of.model_dump(mode="json", exclude={*_SHARING})
             fields |= {"direction": "maximize" if of.maximizes else "minimize"}
-            fields |= {"pruner": pruner_spec(of).model_dump(mode="json")}
+            fields |= {"pruner": pruning(of)}
             # Their order counts, since a tuple of values is read by it.
             fields |= {"objectives": list((of.objectives or {}).items())}
             if of.data:

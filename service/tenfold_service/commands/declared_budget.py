@@ -13,7 +13,7 @@ from tenfold.wire import canonical, parse
 from tenfold_service.commands.changing import change_study
 from tenfold_service.commands.spaces import changed_space
 from tenfold_service.core import Service
-from tenfold_service.engine.defaults import pruner_spec
+from tenfold_service.engine.defaults import pruning
 from tenfold_service.storage import studies
 from tenfold_service.storage.studies import AnyRow
 
@@ -45,14 +45,16 @@ def _changed_settings(row: AnyRow, settings: dict[str, Any]) -> dict[str, Any]:
     ]
     _require_nothing_removed(*specs)
     file, last, current = (
-        spec.model_dump(mode="json") | {"pruner": pruner_spec(spec).model_dump()} for spec in specs
+        spec.model_dump(mode="json") | {"pruner": pruning(spec)} for spec in specs
     )
     changed = _edited({key: file[key] for key in CORRECTABLE}, last, current)
     for key in changed.keys() & {"space", "past_values", "models"}:
         changed[key] = _edited(file[key] or {}, last[key] or {}, current[key] or {})
-    if "sampler" in changed and specs[0].pruner is specs[2].pruner is None:
-        changed.pop("pruner", None)  # the default follows the sampler by itself
-    return {key: value for key, value in changed.items() if value not in (None, {})}
+    changed = {key: value for key, value in changed.items() if value not in (None, {})}
+    # A pruner that is left out is the default, which follows the sampler by itself.
+    if changed.pop("pruner", None) and specs[0].pruner != specs[1].pruner:
+        changed["pruner"] = specs[0].model_dump(mode="json")["pruner"]
+    return changed
 
 
 def _edited(file: dict[str, Any], *known: dict[str, Any]) -> dict[str, Any]:

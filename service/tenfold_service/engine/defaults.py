@@ -1,6 +1,7 @@
 """The settings that a study gets where its spec names none."""
 
 import math
+from typing import Any
 
 from tenfold.spec import DEFAULT_TRIALS, PrunerSpec, StudySpec
 
@@ -19,6 +20,12 @@ def fold_pruner_spec(spec: StudySpec) -> PrunerSpec:
     if (spec.pruner.type == "none") if spec.pruner else (spec.sampler.type == "grid"):
         return PrunerSpec(type="none")
     return PrunerSpec(type="halving", factor=pruner_spec(spec).factor)
+
+
+def pruning(spec: StudySpec) -> dict[str, Any]:
+    """All that prunes a study's trials, for comparing specs that may leave `pruner` out."""
+    over_folds = {"over_folds": fold_pruner_spec(spec).type} if spec.folds else {}
+    return pruner_spec(spec).model_dump(mode="json") | over_folds
 
 
 def trial_budget(spec: StudySpec) -> float:

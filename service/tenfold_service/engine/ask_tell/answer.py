@@ -23,7 +23,7 @@ _SAME_DATA = (
 )
 
 
-def result(name: str, searches: Sequence[AskTellSearch], late: bool) -> Result:
+def result(name: str, searches: Sequence[AskTellSearch], late: bool, can_retry: bool) -> Result:
     """The result so far. The estimate comes once every search, and its winner's runs, has ended."""
     final, *inner = searches
     if (best := final.best) is None:
@@ -44,9 +44,9 @@ def result(name: str, searches: Sequence[AskTellSearch], late: bool) -> Result:
     elif all(search.is_closed(late) for search in searches) and not any(r.is_open for r in runs):
         estimate = _nested(final, outer_folds) or _confirmed(final)
         if lost := [run for run in runs if run.value is None]:
+            retry = f" `tenfold resume {name} --retry-failed` queues them again." * can_retry
             notes.append(
-                f"{len(lost)} of the {len(runs)} runs for the estimate gave no value. "
-                f"`tenfold resume {name} --retry-failed` queues them again."
+                f"{len(lost)} of the {len(runs)} runs for the estimate gave no value.{retry}"
             )
         scored = sum(fold.score is not None for fold in outer_folds)
         if scored < len(inner):

@@ -222,7 +222,7 @@ class AskTellStudy(Study[AskTellSearch]):
 
     def result(self) -> Result:
         """The result, with as much as is known by now."""
-        return answer.result(self.name, self.searches, self.late)
+        return answer.result(self.name, self.searches, self.late, self.status.state != "cancelled")
 
     # Time, and ending
 
