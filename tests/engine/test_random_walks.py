@@ -3,8 +3,6 @@
 from contextlib import suppress
 from random import Random
 
-import pytest
-
 from tenfold.errors import Conflict
 from tests.engine.driving import Store
 from tests.engine.test_runs import ask, later, study_of, tell
