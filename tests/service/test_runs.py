@@ -51,3 +51,16 @@ def test_failed_trials_can_be_retried_within_the_budget(api):
     assert api.ok("POST", f"/studies/{name}/resume", {"retry_failed": True})["state"] == "running"
     again = api.suggest(name, count=5)["trials"]
     assert [(run["params"], run["attempt"]) for run in again] == [(r["params"], 2) for r in first]
+
+
+def test_a_viewer_reads_the_notes_errors_and_folds_of_a_study_that_has_no_table(api):
+    name = api.create(folds=2, constraints={"gb": {"max": 1}}, pruner="none")
+    *runs, crashed = api.suggest(name, count=3)["trials"]
+    api.report(name, *(named(run, value=3, metrics={"gb": 2}) for run in runs))
+    api.report(name, named(crashed, error="no mount"))
+    notes = api.ok("GET", f"/studies/{name}/result?redact=true")["notes"]
+    assert notes == [
+        "No trial meets the constraints. Trial 0 is closest: gb is 2, above its max of 1."
+    ]
+    failed, complete = api.ok("GET", f"/trials?study={name}&redact=true")["trials"]
+    assert (failed["error"], complete["fold_scores"]) == ("no mount", [3, 3])

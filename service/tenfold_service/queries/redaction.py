@@ -78,7 +78,7 @@ class Redactor:
         with database.read() as connection:
             dataset_id, stored = studies.get(connection, name, "dataset_id", "plan")
             if dataset_id is None:
-                return cls(has_table=False, inner_by_row=False, outer_by_row=False)
+                return cls(has_table=False, reader_notes=(), inner_by_row=False, outer_by_row=False)
             dataset, _ = studies.dataset(connection, dataset_id)
         inner, outer = (
             bool(cv) and cv["type"] == "loo" and not stored["groups"]
