@@ -44,6 +44,7 @@ def _add_agents() -> None:
 
 def _add_runs() -> None:
     """A lease moves from its trial's columns into a run. A step gains a fold and metrics."""
+    op.add_column("studies", sa.Column("exhausted_outer", sa.Text(), nullable=True))
     op.add_column("trials", sa.Column("runs", sa.Text(), nullable=True))
     leased = sa.text(
         "SELECT study_id, number, protected, metrics, state, step, partial_value, attempt, worker, "

@@ -21,6 +21,8 @@ class Status:
     reason: str | None = None
     exhausted: bool = False
     """The final search's sampler has no configuration left."""
+    exhausted_outer: list[int] | None = None
+    """The searches inside outer folds of which the same is true."""
     counts: dict[str, int] = field(default_factory=dict)
     progress: float | None = None
     best_trial: int | None = None

@@ -60,6 +60,9 @@ class Study(ABC, Generic[S]):
     def load_status(self, status: Status) -> None:
         """Take in the stored status."""
         self.status, self.final.exhausted = status, status.exhausted
+        exhausted = set(status.exhausted_outer or ())
+        for search in self.searches[1:]:
+            search.exhausted = search.index in exhausted
 
     def amend(self, spec: StudySpec, plan: Plan | None) -> bool:
         """Take in a changed spec and keep the trials; False if it takes a new study to do so."""
@@ -77,6 +80,7 @@ class Study(ABC, Generic[S]):
         status, final = self.status, self.final
         status.counts = {state: count for state, count in final.counts.items() if count}
         status.exhausted = final.exhausted
+        status.exhausted_outer = [s.index for s in self.searches[1:] if s.exhausted] or None
         best = final.best
         status.best_trial, status.best_value = (best.number, best.value) if best else (None, None)
         return status

@@ -131,6 +131,7 @@ studies = Table(
     Column("reason", UserText),
     Column("sampler", Text, nullable=False),
     Column("exhausted", Boolean, nullable=False),
+    Column("exhausted_outer", JsonText),
     Column("counts", JsonText, nullable=False),
     Column("progress", Double),
     Column("best_trial", Integer),

@@ -16,7 +16,7 @@ from tenfold_service.engine.ask_tell import answer, leases
 from tenfold_service.engine.ask_tell.additions import filled_in, trials_to_add
 from tenfold_service.engine.ask_tell.reports import Reported, ReportEffects
 from tenfold_service.engine.ask_tell.search import AskTellSearch, DueRun
-from tenfold_service.engine.records import Run, Status, StepValue, Trial
+from tenfold_service.engine.records import Run, StepValue, Trial
 from tenfold_service.engine.study import Ending, Study
 
 log = logging.getLogger(__name__)
@@ -36,15 +36,6 @@ class AskTellStudy(Study[AskTellSearch]):
         super().__init__(name, spec, [AskTellSearch(spec, index) for index in indices])
         self._sampling = self.final
 
-    def load_status(self, status: Status) -> None:
-        known = self.spec.outer_folds and self.final.exhausted
-        super().load_status(status)
-        self.final.exhausted |= bool(known)
-        for search in self.searches:
-            # One flag is stored for all searches. In a complete study, each had a cause to end.
-            ran_out = status.state == "complete" and not search.is_closed(self.late)
-            search.exhausted |= status.exhausted or ran_out
-
     def amend(self, spec: StudySpec, plan: Plan | None) -> bool:
         """A wider space needs only a new sampler, which learns from the trials in memory."""
         space = {"space": spec.space, "inferred": spec.inferred}
@@ -54,11 +45,6 @@ class AskTellStudy(Study[AskTellSearch]):
             for search in self.searches:
                 search.grow(self.spec)
         return super().amend(spec, plan)
-
-    def summarize(self) -> Status:
-        status = super().summarize()
-        status.exhausted = all(search.exhausted for search in self.searches)
-        return status
 
     # Handing out runs
 
