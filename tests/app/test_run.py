@@ -76,9 +76,7 @@ def test_ctrl_c_stops_cleanly_and_the_same_command_refits_no_finished_fold(tmp_p
     assert repeated == [held.what]
 
 
-def test_an_edited_file_is_a_new_study_unless_only_a_named_ones_budget_changed(
-    tmp_path, monkeypatch
-):
+def test_an_edited_file_is_a_new_study_unless_it_is_named(tmp_path, monkeypatch):
     monkeypatch.setenv("TENFOLD_TOKEN", TOKEN)
 
     def run(*alphas, status=0, **spec):
@@ -95,7 +93,9 @@ def test_an_edited_file_is_a_new_study_unless_only_a_named_ones_budget_changed(
                 trials,
                 complete,
             )
-        assert "choices is [1,2,4] there and [1,3] here" in run(1, 3, name="named", status=1)
+        assert "seed is 0 there and 5 here" in run(1, 2, 4, name="named", seed=5, status=1)
+        assert run(1, 3, name="named", budget={"trials": 4}) == "named"
+        assert [t["params"]["ridge__alpha"] for t in api.trials("named")][3:] == [3]
         assert "Every candidate failed" in run(-1, status=1)
 
 

@@ -139,8 +139,11 @@ def test_a_worker_with_other_versions_is_kept_out_and_named(cluster, gate, tmp_p
     wait_for(lambda: "scipy 0.1" in (cluster.study(study)["notice"] or ""), "the notice")
     # Until then it has a second evaluator, which hashes its module.
     wait_for(lambda: "still importing" not in cluster.study(study)["notice"], "its module's hash")
-    wait_for(lambda: len(stranger.members("evaluator")) == 1, "the stranger to be ready")
-    [evaluator] = stranger.members("evaluator")
+
+    def only_evaluator():
+        return found[0] if len(found := stranger.members("evaluator")) == 1 else None
+
+    evaluator = wait_for(only_evaluator, "the stranger to be ready")
     gate.open()
     assert {trial["state"] for trial in cluster.finish(study)["trials"]} == {"complete"}
     assert evaluator.pid not in {fit.pid for fit in gate.fits()}

@@ -228,16 +228,15 @@ def test_a_lease_that_ended_while_no_server_was_up_gets_time_to_be_renewed(api, 
     assert ask(api, name)["number"] == 1
 
 
-def test_a_step_cannot_thin_a_range_out(api):
+def test_a_step_can_thin_a_range_out_and_fill_it_in_again(api):
     name = api.create(space={"x": {"type": "float", "low": 0, "high": 1, "step": 0.5}})
 
     def with_step(step):
         return {"space": {"x": {"type": "float", "low": 0, "high": 1, "step": step}}}
 
-    assert "multiple" in api.refused(422, "PATCH", f"/studies/{name}", with_step(1))
-    for finer in (0.25, None):
-        api.ok("PATCH", f"/studies/{name}", with_step(finer))
-    assert "no step" in api.refused(422, "PATCH", f"/studies/{name}", with_step(0.5))
+    for step, new in [(1, [0, 1]), (0.25, [0.25, 0.5, 0.75])]:
+        api.ok("PATCH", f"/studies/{name}", with_step(step))
+        assert sorted(t["params"]["x"] for t in api.suggest(name, count=9)["trials"]) == new
 
 
 def test_the_time_budget_ends_a_study_that_nobody_asks(api):
