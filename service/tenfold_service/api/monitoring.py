@@ -76,7 +76,7 @@ class _Gauges(Collector):
         self._service = service
 
     def collect(self) -> Iterator[Metric]:
-        with self._service.database.read() as connection:
+        with self._service.database.snapshot() as connection:
             by_state = studies.count_by_state(connection)
             backlogs = backlog.backlogs(connection)
             queued, running = jobs.depth(connection)

@@ -79,7 +79,10 @@ def _over_folds(embedding: Embedding, rows: Array, losses: Array) -> Smoothed:
     if noise and len(rows) > 2:
         near = means <= max(np.median(means), mean + 4 * noise)
         variances = noise**2 / ran.sum(axis=1)[near]
-        mean = max(mean, _fit(embedding, rows[near], means[near], variances)[0])
+        fitted, _ = _fit(embedding, rows[near], means[near], variances)
+        # The luckiest of n values is about √(2 ln n) errors off. More is the model's misfit.
+        most_luck = math.sqrt(2 * math.log(ran.all(axis=1).sum()) / folds) * noise
+        mean += min(max(fitted - mean, 0.0), most_luck)
     # The trial's own scatter holds both the noise and the differences between the folds.
     error = max(float(losses[0].std(ddof=1)), noise) / math.sqrt(folds)
     return Smoothed(mean, float(scipy.special.stdtrit(folds - 1, 0.975)) * error, noise)
