@@ -341,3 +341,12 @@ def test_a_best_value_at_the_end_of_its_range_is_named():
         study = study_of(space=space)
         finish(study, lambda run, peak=peak: abs(run.params["n"] - peak))
         assert [edge.side for edge in study.result().edges] == sides
+
+
+def test_folds_alone_give_an_estimate_with_the_luck_taken_off():
+    study = study_of(folds=4, budget={"trials": 60})
+    finish(study, lambda run: 1 + random.Random(run.seed).gauss(0, 0.1))
+    result = study.result()
+    assert result.best.value < 0.92
+    assert result.estimate.method == "smoothed"
+    assert result.estimate.value == pytest.approx(1, abs=0.04)
