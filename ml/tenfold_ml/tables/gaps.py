@@ -31,10 +31,13 @@ MISSING_IN_PANDAS = frozenset(
 
 def blank_out(texts: pa.ChunkedArray, words: Iterable[str]) -> tuple[pa.ChunkedArray, pa.Array]:
     """The texts with null for each of `words`, and the cells that were replaced."""
-    found = pc.is_in(texts, pa.array(list(words), texts.type))
+    found = pc.is_in(texts, listed := pa.array(list(words), texts.type))
     if not pc.any(found).as_py():
         return texts, pa.array([], texts.type)
-    return pc.if_else(found, None, texts), texts.filter(found).combine_chunks()
+    # Given a slice of an array of strings, Arrow 20's `if_else` returns other bytes.
+    copies = (pa.concat_arrays([chunk]) for chunk in texts.chunks)
+    blanked = [pc.if_else(pc.is_in(copy, listed), None, copy) for copy in copies]
+    return pa.chunked_array(blanked, texts.type), texts.filter(found).combine_chunks()
 
 
 def is_code_column(texts: pa.ChunkedArray) -> bool:
