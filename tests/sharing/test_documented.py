@@ -105,7 +105,9 @@ def test_in_a_study(tmp_path, counted, path, grid, labels, fits, loo):
     pipeline, splits = build_pipeline(study.plan, {"model": "m"}), list(study.folds.inner(0))
     peer = GridSearchCV(pipeline, grid, scoring=metric, cv=splits, refit=False)
     peer.fit(frame.drop(columns="y"), frame["y"])
-    np.testing.assert_allclose(scores, peer.cv_results_["mean_test_score"], rtol=1e-9)
+    # XGBoost predicts in single precision, and scikit-learn 1.10's error is only that exact.
+    tolerance = 1e-6 if path.endswith("XGBRegressor") else 1e-9
+    np.testing.assert_allclose(scores, peer.cv_results_["mean_test_score"], rtol=tolerance)
 
 
 def suits_search_cv(path, grid, labels, fits, loo):
