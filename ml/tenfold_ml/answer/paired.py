@@ -29,7 +29,7 @@ def standard_error(scores: Floats, folds: int) -> Floats:
 
 def t_quantile(freedom: float) -> float:
     """The half-width of a 95% t interval, in standard errors, for these degrees of freedom."""
-    from scipy.special import stdtrit  # slow to import, and ask/tell studies never need it
+    from scipy.special import stdtrit  # slow to import, and only a result needs it
 
     return float(stdtrit(freedom, 0.975))
 

@@ -5,11 +5,11 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
-import scipy
 
 from tenfold.formatting import count_text, score_text, value_text
 from tenfold.objectives import FrontTrial
 from tenfold.result import Edge, Estimate, Luck, OuterFold, Pick, Result
+from tenfold_ml.answer.paired import t_quantile
 from tenfold_service.engine.ask_tell.search import AskTellSearch
 from tenfold_service.engine.ask_tell.smoothing import smoothed_best
 from tenfold_service.engine.records import Trial
@@ -106,7 +106,7 @@ def _t_interval(values: list[float]) -> dict[str, float] | None:
         return None
     with np.errstate(over="ignore", invalid="ignore"):
         mean, error = float(np.mean(values)), float(np.std(values, ddof=1)) / math.sqrt(count)
-    reach = float(scipy.special.stdtrit(count - 1, 0.975)) * error
+    reach = t_quantile(count - 1) * error
     interval = {"value": mean, "low": mean - reach, "high": mean + reach}
     return interval if all(map(math.isfinite, interval.values())) else None
 

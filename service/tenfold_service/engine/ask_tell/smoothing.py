@@ -8,8 +8,8 @@ import math
 from typing import NamedTuple
 
 import numpy as np
-import scipy
 
+from tenfold_ml.answer.paired import t_quantile
 from tenfold_service.engine.ask_tell.search import AskTellSearch
 from tenfold_service.engine.records import Trial
 from tenfold_service.engine.samplers.dimensions import Array
@@ -85,7 +85,7 @@ def _over_folds(embedding: Embedding, rows: Array, losses: Array) -> Smoothed:
         mean += min(max(fitted - mean, 0.0), most_luck)
     # The trial's own scatter holds both the noise and the differences between the folds.
     error = max(float(losses[0].std(ddof=1)), noise) / math.sqrt(folds)
-    return Smoothed(mean, float(scipy.special.stdtrit(folds - 1, 0.975)) * error, noise)
+    return Smoothed(mean, t_quantile(folds - 1) * error, noise)
 
 
 def _of_single_runs(embedding: Embedding, rows: Array, losses: Array) -> Smoothed | None:
