@@ -219,3 +219,27 @@ def test_a_growing_space_can_start_from_an_earlier_study(undeclared):
     later = undeclared(sampler="auto", start_from=[earlier.name])
     again = later.optimize(lambda trial: abs(trial.suggest_float("x", 0, 99) - 7), trials=2)
     assert again.value == pytest.approx(best.value)
+
+
+def test_the_winners_runs_never_get_other_values_than_it_had(undeclared):
+    study, seen = undeclared(sampler="auto", confirm=2, budget={"trials": 1}), []
+
+    def objective(trial, high):
+        seen.append(trial.suggest_float("x", 0, high))
+        return seen[-1] + (trial.fold or 0)
+
+    (first := study.ask()).tell(objective(first, high=10))
+    study.optimize(lambda trial: objective(trial, high=1))
+    assert (seen, study.result().estimate) == ([5], None)
+    assert "a result with x = 5.0, which this call does not allow" in study.result().notes[0]
+    study.resume(retry_failed=True)
+    study.optimize(lambda trial: objective(trial, high=20))
+    assert (seen, study.result().estimate.value) == ([5, 5, 5], 6.5)
+
+
+def test_the_folds_of_a_trial_never_get_different_values(undeclared):
+    study = undeclared(folds=2)
+    (first := study.ask()).tell(first.suggest_categorical("k", [7]))
+    with pytest.raises(InvalidInput, match="k = 7"):
+        study.ask().suggest_categorical("k", [8, 9])
+    assert study.trial(0).params == {"k": 7}

@@ -350,3 +350,26 @@ def test_folds_alone_give_an_estimate_with_the_luck_taken_off():
     assert result.best.value < 0.92
     assert result.estimate.method == "smoothed"
     assert result.estimate.value == pytest.approx(1, abs=0.04)
+
+
+def test_a_best_result_from_elsewhere_is_named_as_the_cause_of_no_estimate():
+    study = study_of(folds=2, budget={"trials": 3})
+    finish(study, lambda run: 1 + run.params["x"] + run.fold)
+    assert (study.result().estimate.method, study.result().notes) == ("smoothed", [])
+    study.add(NewTrials(trials=[{"params": {"x": 0.5}, "value": 0}]))
+    (note,) = study.result().notes
+    assert study.result().estimate is None and "trial, 3, was added with its value" in note
+
+
+@pytest.mark.parametrize("folds", [None, 2])
+def test_a_constraint_named_value_limits_the_final_value(folds):
+    study = study_of(constraints={"value": {"min": 0.1}}, folds=folds, pruner="none")
+    for value in (0.5, 0.01, 0.2):
+        for _ in range(folds or 1):
+            tell(study, run := one(study), step=1, value=0.0)
+            tell(study, run, value=value)
+    study.add(NewTrials(trials=[{"params": {"x": 0.5}, "value": 0.05}]))
+    assert [trial.feasible for trial in study.final.trials] == [True, False, True, False]
+    assert study.result().best.value == 0.2
+    with pytest.raises(InvalidInput, match="rename that metric"):
+        tell(study, one(study), value=1, metrics={"value": 2})

@@ -48,6 +48,8 @@ class GrowingSpace:
             except InvalidInput:
                 if not is_last:
                     raise
+            if not is_last:
+                _require_same_value(trial, name, call)
             values[name] = self._value(trial, name, call, known)
         return values
 
@@ -142,6 +144,20 @@ class GrowingSpace:
             is_current = (trial.search, trial.number) == (current.search, current.number)
             if not is_current and not trial.abandoned:
                 yield trial
+
+
+def _require_same_value(trial: Trial, name: str, call: Parameter) -> None:
+    """Refuse to move a value that has a result: its mean or estimate would mix configurations."""
+    has_result = any(each.state == "complete" for each in (trial, *(trial.runs or ())))
+    if has_result and name in trial.params:
+        try:
+            call.checked(trial.params[name])
+        except ValueError:
+            raise InvalidInput(
+                f"it has a result with {name} = {canonical(trial.params[name])}, which this call "
+                "does not allow, and all its runs must have the same values. Allow that value "
+                "again, or void the trial."
+            ) from None
 
 
 def _fitted(value: Any, call: Parameter, unit: float) -> Any:

@@ -41,12 +41,16 @@ def result(name: str, searches: Sequence[AskTellSearch], late: bool, can_retry: 
     runs = [run for search in searches for run in search.winner_runs()]
     if not (inner or runs):
         estimate, luck = _from_the_search(final, best)
+        if final.spec.folds and estimate is None:
+            notes.append(_why_no_estimate(best))
     elif all(search.is_closed(late) for search in searches) and not any(r.is_open for r in runs):
         estimate = _nested(final, outer_folds) or _confirmed(final)
         if lost := [run for run in runs if run.value is None]:
             retry = f" `tenfold resume {name} --retry-failed` queues them again." * can_retry
+            causes = [r.reason.partition("\n")[0] for r in lost if r.state == "failed" and r.reason]
+            cause = f" The first failed with: {causes[0].rstrip('.')}." if causes else ""
             notes.append(
-                f"{len(lost)} of the {len(runs)} runs for the estimate gave no value.{retry}"
+                f"{len(lost)} of the {len(runs)} runs for the estimate gave no value.{cause}{retry}"
             )
         scored = sum(fold.score is not None for fold in outer_folds)
         if scored < len(inner):
@@ -177,6 +181,18 @@ def _from_the_search(search: AskTellSearch, best: Trial) -> tuple[Estimate | Non
         f"{score_text(smooth.value)}. `confirm` would measure it."
     )
     return None, Luck(noise=smooth.noise, expected=smooth.value, message=message)
+
+
+def _why_no_estimate(best: Trial) -> str:
+    if best.fold_scores:
+        return (
+            f"There is no estimate: the best trial, {best.number}, lies outside the space as it is "
+            "now, or its values are too large for the model that allows for luck."
+        )
+    return (
+        f"There is no estimate: the best trial, {best.number}, was added with its value, and has "
+        "no scores on the folds. To get one, void it and enqueue its parameters."
+    )
 
 
 def _edges(search: AskTellSearch, best: Trial) -> Iterator[Edge]:

@@ -12,7 +12,21 @@ Given = TypeVar("Given", Entry, NewTrial)
 
 
 def with_one_value(objective: Objective, given: Given) -> Given:
-    """A result whose `value` is the first of its `values`, and whose `metrics` have them all."""
+    """A result whose `value` is the first of its `values`, and whose `metrics` have them all.
+
+    A constraint named `value` limits the final value, which is then a metric too.
+    """
+    given = _with_objectives(objective, given)
+    if "value" not in objective.constraints or "value" in objective.signs:
+        return given
+    if "value" in given.metrics:
+        raise InvalidInput("the constraint `value` limits the value itself; rename that metric.")
+    if given.value is None or (isinstance(given, Entry) and given.step is not None):
+        return given
+    return given.model_copy(update={"metrics": given.metrics | {"value": given.value}})
+
+
+def _with_objectives(objective: Objective, given: Given) -> Given:
     names, values = list(objective.signs), given.values
     if not names:
         if values is not None:
