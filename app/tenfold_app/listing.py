@@ -48,7 +48,7 @@ def print_studies(studies: Sequence["StudySummary"]) -> None:
             study.state,
             f"{study.counts.total:,}",
             _number(study.best_value),
-            study.metric or study.direction,
+            ", ".join(study.objectives or ()) or study.metric or study.direction,
             study.owner,
             local_time(study.created_at),
             ", ".join(study.tags),
@@ -64,7 +64,7 @@ def print_study(info: "StudyInfo", best: Sequence["TrialInfo"]) -> None:
     budget = ", ".join(
         f"{key} {value:,.10g}" for key, value in info.spec.budget if value is not None
     )
-    goals = [f"{direction} {name}" for name, direction in (info.spec.objectives or {}).items()]
+    goals = [f"{direction} {name}" for name, direction in (info.objectives or {}).items()]
     facts = {
         "Study": info.name,
         "About": info.description,

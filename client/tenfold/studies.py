@@ -57,6 +57,8 @@ class StudySummary(Reply):
     tags: list[str] = []
     direction: Direction
     metric: str | None
+    objectives: dict[str, Direction] | None = None
+    """If there are several. `direction` and `metric` are then the first one's."""
     sampler: str
     """The method in use; under `auto`, the one that it chose."""
     counts: Counts

@@ -28,6 +28,8 @@ def run(client, **goals):
 def test_the_front_is_shown_and_exported(client):
     study = run(client, objectives={"score": "maximize", "ms": "minimize"})
     assert [each.trial for each in study.front()] == [0, 3]
+    assert " score, ms " in tenfold("list").out
+    assert client.list_studies()[0].objectives == {"score": "maximize", "ms": "minimize"}
     trial = study.trial(1)
     assert (trial.values, trial.metrics) == ({"score": 0.99, "ms": 5}, {"gb": 32})
     shown, remarks = tenfold("show", "s").out.rsplit("\n\n", 1)

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from typing import Annotated, Any, Literal
 
 from pydantic import Field
-from sqlalchemy import Connection, Select, Table, func, select
+from sqlalchemy import Connection, Select, Table, case, func, select
 from sqlalchemy.sql.elements import ColumnElement
 
 from tenfold import limits
@@ -113,7 +113,9 @@ def state_of(database: Database, name: str) -> str:
 def list_studies(database: Database, query: StudyQuery) -> StudyPage:
     """A page of studies."""
     table = schema.studies
-    rows = select(*(column for column in table.c if column.name not in _BULKY))
+    has_objectives = table.c.dataset_id.is_(None) & table.c.metric.is_not(None)
+    spec = case((has_objectives, table.c.spec)).label("spec")
+    rows = select(*(column for column in table.c if column.name not in _BULKY), spec)
     if query.state:
         rows = rows.where(table.c.state.in_(query.state))
     if query.kind:

@@ -21,6 +21,7 @@ def study_summary(row: AnyRow) -> StudySummary:
     derived = {
         "kind": "cross_validated" if row.dataset_id else "ask_tell",
         "counts": Counts(**row.counts),
+        "objectives": row.spec and row.spec.get("objectives"),
     }
     return StudySummary.model_validate({**row._mapping, **derived})
 
