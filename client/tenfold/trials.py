@@ -73,6 +73,9 @@ class SuggestRequest(Request):
     """A name for the client, shown with its trials."""
     lease_seconds: Seconds = 86_400.0
     """A trial with no report for this long is handed out again."""
+    last_trials: Annotated[list[Count | None], Field(max_length=limits.RUNS + 1)] = []
+    """For a client that only finishes what has begun. For the final search and then for each outer
+    fold's: the last trial whose folds it takes, or null for any. It still gets a winner's runs."""
 
 
 class Suggestion(Reply):

@@ -200,3 +200,13 @@ def test_only_a_result_may_be_added_as_it_is(new_study):
     study.add_trials({"params": p, "value": n, "as_is": True} for n, p in enumerate(odd))
     assert [trial.params for trial in study.trials()] == odd
     assert 0 <= study.ask().params["x"] <= 1
+
+
+def test_a_run_is_told_by_its_number_fold_and_outer_fold(new_study):
+    study = new_study(folds=2, outer_folds=2, budget={"trials": 1})
+    while run := study.ask():
+        with pytest.raises(InvalidInput, match="go with a number"):
+            study.tell(run, 0, fold=run.fold + 1)
+        study.tell(run.number, run.fold + 10 * (run.outer or 0), fold=run.fold, outer=run.outer)
+    assert study.best().fold_scores == [0, 1]
+    assert study.result().estimate.fold_scores == [2, 12]

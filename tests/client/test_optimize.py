@@ -197,3 +197,28 @@ def test_cancelling_stops_the_training_and_the_loop(new_study):
 def test_bad_options_are_refused(new_study, options):
     with pytest.raises(InvalidInput, match=next(iter(options))):
         new_study().optimize(x_of, **options)
+
+
+@pytest.mark.parametrize("further", [{}, {"outer_folds": 2}, {"confirm": 2}])
+def test_trials_counts_trials_and_runs_all_their_folds(new_study, capsys, further):
+    study = new_study(folds=3, pruner="none", budget={"trials": 3}, **further)
+    searches = range(1 + further.get("outer_folds", 0))
+    study.optimize(lambda trial: trial.seed, trials=2, progress=True)
+    assert f"{2 * len(searches)}/{2 * len(searches)}" in capsys.readouterr().err
+    for search in searches:
+        assert [len(trial.fold_scores) for trial in study.trials(search=search)] == [3, 3]
+    study.optimize(lambda trial: trial.seed, trials=1)
+    assert (study.info().state, states(study)) == ("complete", ["complete"] * 3)
+    assert len(study.result().estimate.fold_scores) == (2 if further else 0)
+
+
+def test_a_call_that_has_had_its_trials_leaves_later_ones_to_others(new_study):
+    study, elsewhere = new_study(folds=2, pruner="none"), []
+
+    def objective(trial):
+        if trial.fold == 1:
+            elsewhere.append(study.ask())
+        return 1
+
+    study.optimize(objective, trials=1)
+    assert [(run.number, run.fold) for run in (*elsewhere, study.ask())] == [(1, 0), (1, 1)]

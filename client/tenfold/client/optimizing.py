@@ -52,6 +52,10 @@ class OptimizeLoop:
         self._streak = 0
         self._failure: tuple[str, Exception | None] = "", None
         self._ran = 0
+        searches = 1 + (study._spec.outer_folds or 0)
+        self._started, self._highest = [0] * searches, [0] * searches
+        self._last_trials: list[int | None] = [None] * searches
+        """For each search in which this call has started all its trials, the last one's number."""
 
     def run(self, trials: int | None, seconds: float | None, progress: bool | None) -> None:
         """Until nothing is left to run, or this many trials or seconds are spent."""
@@ -61,12 +65,12 @@ class OptimizeLoop:
         best, better = info.best_value, max if info.spec.maximizes else min
         values_compare = not (_has_runs(info.spec) or info.spec.constraints)
         with _progress_bar(info, trials, progress) as bar, self._interruptions.handled():
-            while self._ran != trials and (trial := self._next(deadline)):
+            while self._goes_on(trials) and (trial := self._next(deadline)):
                 self._run_trial(trial)
                 if trial.value is not None and values_compare:
                     best = trial.value if best is None else better(best, trial.value)
                     bar.set_postfix_str(f"best {best:.6g}", refresh=False)
-                bar.update()
+                bar.update(self._count(trial, trials))
                 for callback in self._callbacks:
                     callback(self._study, trial)
                 if self._streak >= self._allowed:
@@ -74,12 +78,28 @@ class OptimizeLoop:
         if self._streak and self._streak == self._ran and not self._study.info().counts.complete:
             self._give_up()
 
+    def _goes_on(self, trials: int | None) -> bool:
+        """Trials that have all been started may still have runs to come."""
+        return trials != 0 and (None in self._last_trials or _has_runs(self._study._spec))
+
+    def _count(self, run: Trial, trials: int | None) -> bool:
+        """Count a run if it is the first of its trial, and say whether it is."""
+        search = 0 if run.outer is None else run.outer + 1
+        if is_first := not run.fold and self._last_trials[search] is None:
+            self._started[search] += 1
+            self._highest[search] = max(self._highest[search], run.number)
+            if self._started[search] == trials:
+                self._last_trials[search] = self._highest[search]
+        return is_first
+
     def _next(self, deadline: float) -> Trial | None:
         self._interruptions.exit_if_terminated()
         if (left := deadline - time.monotonic()) <= 0 or self._study._stops != self._stops:
             return None
+        is_limited = any(last is not None for last in self._last_trials)
+        further = {"last_trials": self._last_trials} if is_limited else {}
         try:
-            trial = self._study.ask(timeout=left)
+            trial = next(iter(self._study._ask(1, left, None, **further)), None)
         except TimeoutError:
             return None
         if trial is None and not self._ran:
@@ -171,10 +191,10 @@ def _has_runs(spec: StudySpec) -> bool:
 
 def _progress_bar(info: StudyInfo, trials: int | None, shown: bool | None) -> "tqdm[NoReturn]":
     spec, total = info.spec, trials
-    in_runs = _has_runs(spec)
-    if spec.budget.trials and not in_runs:
+    if spec.budget.trials:
         left = spec.budget.trials - info.counts.total + info.counts.queued
         total = left if trials is None else min(trials, left)
+    total = total and total * (1 + (spec.outer_folds or 0))
     if shown is None:
         shown = "ipykernel" in sys.modules or bool(sys.stderr and sys.stderr.isatty())
-    return tqdm(desc=info.name, total=total, unit="run" if in_runs else "trial", disable=not shown)
+    return tqdm(desc=info.name, total=total, unit="trial", disable=not shown)

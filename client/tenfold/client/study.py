@@ -94,7 +94,12 @@ class Study(StudyReader):
 
         `timeout` and `worker` are as for `ask`.
         """
-        request = {
+        return self._ask(count, timeout, worker)
+
+    def _ask(
+        self, count: int, timeout: float | None, worker: str | None, **further: object
+    ) -> list[Trial]:
+        request = further | {
             "count": count,
             "worker": worker or f"{socket.gethostname()}:{os.getpid()}",
             "lease_seconds": self._leases.seconds,
@@ -126,6 +131,8 @@ class Study(StudyReader):
         trial: Trial | int,
         value: Value,
         *,
+        fold: int | None = None,
+        outer: int | None = None,
         metrics: Metrics | None = None,
         attributes: Attributes | None = None,
     ) -> Decision:
@@ -134,12 +141,16 @@ class Study(StudyReader):
         Args:
             trial: The trial, or its number if another program asked for it.
             value: The final value. NaN or infinity fails the trial.
+            fold: With a number: the run's `fold`, if it had one.
+            outer: With a number: the run's `outer`, if it had one.
             metrics: Other numbers to store, by name.
             attributes: Any JSON values to store, by name.
         """
-        return self._tell(
-            [(trial, make_entry(metrics, attributes, **self._value_fields(value, "value")))]
-        )[0]
+        run = {name: at for name, at in (("fold", fold), ("outer", outer)) if at is not None}
+        if isinstance(trial, Trial) and any(getattr(trial, name) != run[name] for name in run):
+            raise InvalidInput("`fold` and `outer` go with a number; this trial has others.")
+        entry = make_entry(metrics, attributes, **run, **self._value_fields(value, "value"))
+        return self._tell([(trial, entry)])[0]
 
     def tell_batch(self, results: Iterable[tuple[Trial | int, Value]]) -> list[Decision]:
         """Report (trial, final value) pairs. Each 1,000 are stored whole or not at all."""
@@ -147,9 +158,15 @@ class Study(StudyReader):
 
     def _tell(self, entries: list[tuple[Trial | int, Entry]]) -> list[Decision]:
         entries = [(self._own(trial), entry) for trial, entry in entries]
-        if by_number := {trial: entry for trial, entry in entries if isinstance(trial, int)}:
+        by_number = {
+            (trial, entry.get("fold"), entry.get("outer")): entry
+            for trial, entry in entries
+            if not isinstance(trial, Trial)
+        }
+        if by_number:
             for held in self._leases.held(self.id):  # it may know which parameters were used
-                by_number.get(held.number, {}).update(held._closing_fields())
+                entry = by_number.get((held.number, held.fold, held.outer), {})
+                entry.update(held._closing_fields())
         verdicts = send_entries(self._transport, self._write_path("/report"), entries)
         return [decision_of(verdict) for verdict in verdicts]
 
@@ -180,7 +197,7 @@ class Study(StudyReader):
 
         Args:
             objective: A function that takes a `Trial` and returns its value.
-            trials: The most trials, or with folds runs, in this call. The budget also applies.
+            trials: The most trials that this call starts in each search. It runs all their folds.
             seconds: This call starts no trial after so many seconds.
             failures_in_a_row: How many trials may fail in a row before the loop gives up.
             progress: Whether to show a bar. By default, on a terminal and in a notebook.

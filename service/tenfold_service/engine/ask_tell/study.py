@@ -60,25 +60,26 @@ class AskTellStudy(Study[AskTellSearch]):
         handed: list[Suggestion] = []
         if self.status.state == "running":
             count, late = request.count, self.late
-            due = list(islice((r for s in self.searches for r in s.due_runs(count, late)), count))
-            if isinstance(new := self._new_trials(count - len(due)), int):
+            waiting = (run for search in self.searches for run in search.due_runs(count, late))
+            due = _wanted(waiting, request, count)
+            if isinstance(new := self._new_trials(count - len(due), request), int):
                 return new
             due += [run for trial in new for run in self._sampling.runs_for_next_rung(trial)]
             handed = self._lease(due[:count], request, key)
             likely = (run for search in self.searches for run in search.likely_runs())
-            handed += self._lease(list(islice(likely, count - len(handed))), request, key)
+            handed += self._lease(_wanted(likely, request, count - len(handed)), request, key)
             self.advance()
-        return Suggestions(status="ok", trials=handed) if handed else self._nothing_to_hand_out()
+        return Suggestions(status="ok", trials=handed) if handed else self._no_run_for(request)
 
     def propose(self, count: int) -> None:
         """Run the slow sampler that `suggest` asked for. It changes nothing that is stored."""
         self._sampling.propose(count)
 
-    def _new_trials(self, runs: int) -> list[Trial] | int:
+    def _new_trials(self, runs: int, request: SuggestRequest) -> list[Trial] | int:
         """Trials for so many runs, from the search that has fewest; or a count to propose."""
         if not runs or self.late:
             return []
-        for search in sorted(self.searches, key=lambda search: len(search.trials)):
+        for search in sorted(self._open_to(request), key=lambda search: len(search.trials)):
             runs_of_each = next(iter(search.rungs.steps), len(search.folds))
             room = min(search.room_to_run() - len(search.queued), search.room_to_add())
             if search.exhausted or (wanted := int(min(math.ceil(runs / runs_of_each), room))) <= 0:
@@ -93,6 +94,10 @@ class AskTellStudy(Study[AskTellSearch]):
                 numbered = enumerate(new, len(search.trials))
                 return [Trial(search.index, n, params, self.now) for n, params in numbered]
         return []
+
+    def _open_to(self, request: SuggestRequest) -> list[AskTellSearch]:
+        """The searches in which a client takes any trial."""
+        return [search for search in self.searches if _last_trial(request, search.index) is None]
 
     def _lease(
         self, due: Iterable[DueRun], request: SuggestRequest, key: str | None
@@ -115,7 +120,7 @@ class AskTellStudy(Study[AskTellSearch]):
             if run.asked_key == key and run.state != "queued"
         ]
 
-    def _nothing_to_hand_out(self) -> Suggestions:
+    def _no_run_for(self, request: SuggestRequest) -> Suggestions:
         if self.status.state == "paused":
             return Suggestions(status="wait", reason="The study is paused.")
         if self.status.state != "running":
@@ -124,7 +129,9 @@ class AskTellStudy(Study[AskTellSearch]):
         return Suggestions(
             status="wait",
             reason=f"Waiting for {count_text(running, 'running trial')}.",
-            nothing_left=not any(search.may_need_clients(self.late) for search in self.searches),
+            nothing_left=not any(
+                each.may_need_clients(self.late) for each in self._open_to(request)
+            ),
         )
 
     # Taking reports and results
@@ -276,3 +283,17 @@ class AskTellStudy(Study[AskTellSearch]):
 
     def _no_winner(self, where: str) -> str:
         return f"No trial succeeded{where}."
+
+
+def _last_trial(request: SuggestRequest, search: int) -> int | None:
+    return request.last_trials[search] if search < len(request.last_trials) else None
+
+
+def _wanted(runs: Iterable[DueRun], request: SuggestRequest, most: int) -> list[DueRun]:
+    """The first runs that a client takes."""
+
+    def is_wanted(run: DueRun) -> bool:
+        last = _last_trial(request, (trial := run[0]).search)
+        return last is None or trial.number <= last or trial.state == "complete"
+
+    return list(islice(filter(is_wanted, runs), most))
