@@ -19,8 +19,9 @@ from threadpoolctl import threadpool_limits
 
 from benchmarks.samplers import peers, problems
 from benchmarks.samplers.goals import Goal, print_table
+from benchmarks.samplers.runs import ask
 from tenfold.spec import Budget, StudySpec
-from tenfold.trials import Entry, Report, SuggestRequest
+from tenfold.trials import Entry, Report
 from tenfold_service.engine import AskTellStudy
 from tenfold_service.engine.ask_tell.smoothing import smoothed_best
 
@@ -53,8 +54,7 @@ class Averaged(problems.Run):
     def evaluate(self, params: dict[str, Any]) -> float:
         loss = self.problem.evaluate(params)
         seen = float(np.mean([self._training.value(loss, fold) for fold in range(FOLDS)]))
-        self.curve.append(loss if seen < self._lowest else self.curve[-1])
-        self._lowest = min(seen, self._lowest)
+        self.record(loss, seen)
         return seen
 
 
@@ -66,11 +66,9 @@ def finished(training: Training, seed: int, runs: int, **spec: Any) -> AskTellSt
         if runs < FOLDS and not study.spec.budget.trials:
             budget = Budget(trials=len(study.final.trials))
             study.amend(study.spec.model_copy(update={"budget": budget}), None)
-        while isinstance(reply := study.suggest(SuggestRequest()), int):
-            study.propose(reply)
-        if not reply.trials:
+        if (run := ask(study)) is None:
             return study
-        run, runs = reply.trials[0], runs - 1
+        runs -= 1
         value = training.value(problem.evaluate(run.params), (run.outer, run.fold))
         entry = Entry(trial=run.number, fold=run.fold, outer=run.outer, value=value)
         study.report(Report(results=[entry]))

@@ -6,7 +6,7 @@ from typing import Any
 
 from benchmarks.samplers import problems
 from benchmarks.samplers.goals import Goal
-from benchmarks.samplers.runs import TRIALS, _ask, full_run
+from benchmarks.samplers.runs import TRIALS, ask, full_run
 from tenfold.client.suggesting import SuggestCalls
 from tenfold.space import Parameter
 from tenfold.spec import StudySpec
@@ -20,7 +20,7 @@ class _EngineTrial(SuggestCalls):
     """The client's calls, answered by the engine with no server between them."""
 
     def __init__(self, study: AskTellStudy) -> None:
-        super().__init__(given := _ask(study))
+        super().__init__(given := ask(study))
         self._study, self._number = study, given.number
 
     def tell(self, value: float) -> None:

@@ -69,12 +69,16 @@ class Run:
         problem = self.problem
         loss = problem.evaluate(params)
         seen = loss + problem.noise * (problem.median - problem.best) * self._rng.standard_normal()
-        self.curve.append(loss if seen < self._lowest else self.curve[-1])
-        self._lowest = min(seen, self._lowest)
+        self.record(loss, seen)
         if not problem.noise and problem.regret(loss) < REGRET_LIMITS[0]:
             # Further trials could not change the figure.
             self.curve += [loss] * (self.budget - len(self.curve))
         return float(seen)
+
+    def record(self, loss: float, seen: float) -> None:
+        """Extend the curve by a trial, with its true loss and the one that the search saw."""
+        self.curve.append(loss if seen < self._lowest else self.curve[-1])
+        self._lowest = min(seen, self._lowest)
 
 
 def log_regret(problem: Any, losses: Any) -> np.ndarray:

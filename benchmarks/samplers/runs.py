@@ -19,7 +19,7 @@ def full_run(problem: Any, sampler: str, seed: int, in_flight: int = 1) -> list[
     running, run = deque(), Run(problem, seed, TRIALS)
     while not run.spent:
         while len(running) < in_flight and len(study.final.trials) < TRIALS:
-            running.append(_ask(study))
+            running.append(ask(study))
         trial = running.popleft()
         study.report(Report(results=[Entry(trial=trial.number, value=run.evaluate(trial.params))]))
     return run.curve
@@ -32,7 +32,7 @@ def pruned_run(problem: Any, sampler: str, seed: int, pruner: str = "hyperband")
     spec = StudySpec(space=problem.space, sampler=sampler, pruner=rule, seed=seed)
     study, best, curve, spent = AskTellStudy("run", spec), math.inf, [], 0
     while len(curve) < TRAININGS:
-        trial, state, step = _ask(study), "running", 0
+        trial, state, step = ask(study), "running", 0
         while state == "running" and len(curve) < TRAININGS:
             step, spent = step + 1, spent + 1
             loss = problem.evaluate(trial.params, step)
@@ -46,7 +46,8 @@ def pruned_run(problem: Any, sampler: str, seed: int, pruner: str = "hyperband")
     return curve
 
 
-def _ask(study: AskTellStudy) -> Suggestion:
+def ask(study: AskTellStudy) -> Suggestion | None:
+    """The study's next run, if it has one."""
     while isinstance(reply := study.suggest(SuggestRequest()), int):
-        study.final.propose(reply)
-    return reply.trials[0]
+        study.propose(reply)
+    return next(iter(reply.trials), None)

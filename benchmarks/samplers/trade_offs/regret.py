@@ -5,11 +5,12 @@ from pathlib import Path
 
 from benchmarks.samplers.goals import Goal
 from benchmarks.samplers.problems import suite_module
+from benchmarks.samplers.runs import ask
 from benchmarks.samplers.trade_offs import peer
 from benchmarks.samplers.trade_offs.problems import Problem, draw
 from benchmarks.samplers.trade_offs.targets import log_regret
 from tenfold.spec import StudySpec
-from tenfold.trials import Entry, Report, SuggestRequest
+from tenfold.trials import Entry, Report
 from tenfold_service.engine import AskTellStudy
 
 GOAL = 0.75
@@ -50,11 +51,10 @@ def run(problem: Problem, seed: int) -> list[list[float]]:
         goals = {"constraints": {"b": {"max": problem.limit}}}
     study, rows = AskTellStudy("run", StudySpec(space=problem.space, seed=seed, **goals)), []
     for _ in range(problem.trials):
-        while isinstance(reply := study.suggest(SuggestRequest()), int):
-            study.propose(reply)
-        rows.append(values := problem.values([reply.trials[0].params])[0].tolist())
+        trial = ask(study)
+        rows.append(values := problem.values([trial.params])[0].tolist())
         told: dict = {"values": dict(zip(names, values, strict=True))}
         if problem.kind == "constraint":
             told = {"value": values[0], "metrics": {"b": values[1]}}
-        study.report(Report(results=[Entry(trial=reply.trials[0].number, **told)]))
+        study.report(Report(results=[Entry(trial=trial.number, **told)]))
     return rows
