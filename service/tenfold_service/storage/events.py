@@ -9,7 +9,7 @@ from typing import Literal
 
 from sqlalchemy import ColumnElement, Connection, Table, delete, func, insert, select, update
 
-from tenfold_service.storage.database import upsert
+from tenfold_service.storage.database import replace_rows
 from tenfold_service.storage.schema import (
     events,
     identity,
@@ -98,8 +98,7 @@ def record_stalls(connection: Connection, now: float, seconds: float) -> None:
             record(connection, "stalled", study.id, now)
         else:
             continue
-        statement = upsert(connection, stall_watch).values(study_id=study.id, **state)
-        connection.execute(statement.on_conflict_do_update(index_elements=["study_id"], set_=state))
+        replace_rows(connection, stall_watch, [{"study_id": study.id, **state}])
 
 
 def _last_revision(table: Table) -> ColumnElement[int]:

@@ -27,9 +27,10 @@ from sqlalchemy import (
 )
 
 from tenfold_service.engine.records import Trial
+from tenfold_service.storage.database import replace_rows
 from tenfold_service.storage.schema import studies, trial_metrics, trials
 from tenfold_service.storage.studies import AnyRow
-from tenfold_service.storage.trials import COLUMNS, replacing_insert
+from tenfold_service.storage.trials import COLUMNS
 
 Conditions = Sequence[ColumnElement[bool]]
 _Query = Select[*tuple[Any, ...]]
@@ -57,8 +58,7 @@ def index_metrics(
         ).items()
         if value is not None
     ]
-    if rows:
-        connection.execute(replacing_insert(trial_metrics, connection.dialect.name), rows)
+    replace_rows(connection, trial_metrics, rows)
 
 
 def has_metric(name: str) -> ColumnElement[bool]:

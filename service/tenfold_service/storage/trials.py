@@ -2,13 +2,11 @@
 
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import fields
-from functools import cache
 from typing import Any
 
 from sqlalchemy import (
     Connection,
     Dialect,
-    Insert,
     Table,
     bindparam,
     func,
@@ -17,9 +15,9 @@ from sqlalchemy import (
     type_coerce,
     update,
 )
-from sqlalchemy.dialects import postgresql, sqlite
 
 from tenfold_service.engine.records import Changes, Log, Run, StepValue, Trial
+from tenfold_service.storage.database import replace_rows
 from tenfold_service.storage.schema import WHOLE_TRIAL, JsonText, logs, steps, trials
 
 
@@ -102,23 +100,11 @@ def _replace(
     connection: Connection, table: Table, new: Sequence[StepValue | Log], common: dict[str, int]
 ) -> None:
     """Store steps or logs, each in the place of any that has its key."""
-    if new:
-        rows = [
-            common | each._asdict() | {"fold": WHOLE_TRIAL if each.fold is None else each.fold}
-            for each in new
-        ]
-        connection.execute(replacing_insert(table, connection.dialect.name), rows)
-
-
-@cache
-def replacing_insert(table: Table, dialect: str) -> Insert:
-    """An INSERT whose rows take the place of any that have their key."""
-    statement = (sqlite if dialect == "sqlite" else postgresql).insert(table)
-    others = {c.name: statement.excluded[c.name] for c in table.c if not c.primary_key}
-    replacing: Insert = statement.on_conflict_do_update(
-        index_elements=table.primary_key, set_=others
-    )
-    return replacing
+    rows = [
+        common | each._asdict() | {"fold": WHOLE_TRIAL if each.fold is None else each.fold}
+        for each in new
+    ]
+    replace_rows(connection, table, rows)
 
 
 def changed_since(connection: Connection, study_id: int, revision: int) -> list[Trial]:
