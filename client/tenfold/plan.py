@@ -107,6 +107,14 @@ class Plan(Reply):
     """What was decided for the user, in words: the splitter, the metric, families left out."""
 
     @property
+    def has_table(self) -> bool:
+        """Whether its data is a table with named columns, and its candidates are JSON pipelines.
+
+        Diagnostics, held-out predictions, time folds' sizes and changes to the study need both.
+        """
+        return not self.search_cv
+
+    @property
     def refits(self) -> bool:
         """Whether workers fit the final model. SearchCV does that itself."""
         return not self.search_cv

@@ -22,8 +22,8 @@ from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, StandardScaler
 from sklearn.svm import SVC
 
-from tenfold import Preprocess, SearchCV
-from tenfold.errors import InvalidInput
+from tenfold import Client, Preprocess, SearchCV
+from tenfold.errors import Conflict, InvalidInput
 from tenfold_app.search_cv.request import make_request
 from tenfold_ml.search_cv.serialization import modules_to_import, save_setup
 from tenfold_ml.search_cv.uploads import write_start
@@ -80,6 +80,12 @@ def test_a_frame_with_groups_several_metrics_and_estimators_as_values(api, there
     pages = list(api.pages(f"/studies/{ours.study_}/units", page_size=7))
     keys = [tuple(unit["key"][2:4]) for page in pages for unit in page["units"]]
     assert keys == [(trial, fold) for trial in range(10) for fold in range(3)]
+    with Client(api.url, TOKEN) as client:
+        study = client.get_study(ours.study_)
+        with pytest.raises(Conflict, match="made by SearchCV"):
+            study.void_trial(0, "Wrong.")
+        with pytest.raises(Conflict, match="made by SearchCV"):
+            study.change(sampler="tpe")
 
 
 def test_sparse_weighted_text_pairwise_and_unlabelled_data(there):

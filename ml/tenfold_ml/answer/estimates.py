@@ -133,7 +133,7 @@ def _average(
 ) -> FoldAverage:
     """The average of these folds' scores. SearchCV keeps to scikit-learn's plain mean."""
     scores = {unit.key.fold: unit.score for unit in units if unit.score is not None}
-    if (plan.outer_cv or plan.cv).type == "time" and not plan.search_cv:
+    if (plan.outer_cv or plan.cv).type == "time" and plan.has_table:
         return average_in_time(plan, problem, splits, scores)
     return plain_average(list(scores.values()))
 

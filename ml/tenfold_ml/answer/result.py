@@ -52,7 +52,7 @@ def build_result(study: str, plan: Plan, scores: StudyScores) -> Result:
     for fold, members in zip(result.outer_folds, scores.outer_members, strict=False):
         fold.members = members
     result.summary = summarize(result, chosen.pick())
-    if plan.search_cv and estimate:  # The choice is made in the caller's process, by its `refit`.
+    if estimate and not plan.refits:  # Whoever refits makes the choice.
         result.summary.heading = "Best-scoring candidate"
     return result
 

@@ -11,7 +11,7 @@ from tenfold.plan import Plan
 from tenfold.spec import StudySpec
 from tenfold.studies import StudyChange
 from tenfold.wire import parse
-from tenfold_service.commands.correcting import NARROWED, Correction
+from tenfold_service.commands.correcting import NARROWED, Correction, require_correctable
 from tenfold_service.commands.sharing import share
 from tenfold_service.commands.spaces import changed_space, check_families, check_past_values
 from tenfold_service.core import Service
@@ -89,10 +89,8 @@ def _changed_spec(study: AnyStudy, change: StudyChange) -> StudySpec:
     if "pruner" in change.model_fields_set:  # null is the default
         fields |= change.model_dump(include={"pruner"})
     fields["past_values"] |= change.past_values or {}
-    if isinstance(study, CrossValidatedStudy) and study.plan.search_cv and _corrects(change):
-        raise Conflict(
-            f"{study.name} was made by SearchCV. Fit another search with more candidates."
-        )
+    if _corrects(change):
+        require_correctable(study)
     if change.budget:
         fields["budget"] |= change.budget.model_dump(exclude_unset=True)
     if change.space:

@@ -14,6 +14,15 @@ NARROWED = (
 )
 
 
+def require_correctable(study: AnyStudy) -> None:
+    """Raise Conflict for SearchCV's study, whose candidates and results its caller holds."""
+    if isinstance(study, CrossValidatedStudy) and not study.plan.has_table:
+        raise Conflict(
+            f"{study.name} was made by SearchCV, so its candidates and results cannot be changed. "
+            "Fit another search."
+        )
+
+
 class Correction:
     """A change of what a study searches, checked against its history before it is locked."""
 

@@ -132,7 +132,7 @@ def _blind_searches(
 
     with service.database.read() as connection:
         tables = {studies.dataset(connection, p.table_file)[0].digest for p in (plan, old.plan)}
-    if len(tables) > 1 or old.plan.search_cv:
+    if len(tables) > 1:
         return
     theirs = FoldSet.from_bytes(service.files.path(old.plan.folds_file).read_bytes()).outer
     ours = FoldSet.from_bytes(folds).outer

@@ -1,8 +1,9 @@
 """Voiding a trial: its result is withdrawn, and its row stays in the history."""
 
 from tenfold.errors import Conflict, NotFound
+from tenfold_service.commands.correcting import require_correctable
 from tenfold_service.core import Service
-from tenfold_service.engine import AnyStudy, CrossValidatedStudy
+from tenfold_service.engine import AnyStudy
 from tenfold_service.engine.records import Trial
 
 
@@ -24,8 +25,7 @@ def void_trial(service: Service, name: str, search: int, number: int, reason: st
 
 
 def _ended_trial(study: AnyStudy, search: int, number: int) -> Trial:
-    if isinstance(study, CrossValidatedStudy) and study.plan.search_cv:
-        raise Conflict(f"{study.name} was made by SearchCV, whose results cannot be changed.")
+    require_correctable(study)
     if search >= len(study.searches) or number >= len(study.searches[search].trials):
         where = f" in outer fold {search - 1}" if search else ""
         raise NotFound(f"{study.name} has no trial {number}{where}.")

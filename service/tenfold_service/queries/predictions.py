@@ -19,7 +19,7 @@ def predictions_csv(service: Service, name: str) -> bytes:
     pick = results.result(service, name).pick
     with service.studies.view(name) as study, service.database.read() as connection:
         engine = study.cross_validated
-        if engine.plan.search_cv:
+        if not engine.plan.has_table:
             raise Conflict(f"{name} is a SearchCV's study. Use scikit-learn's cross_val_predict.")
         if (state := engine.status.state) != "complete" or pick is None:
             raise Conflict(f"{name} is {state}. It has predictions once it is complete.")

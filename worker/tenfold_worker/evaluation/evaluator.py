@@ -30,7 +30,7 @@ class Evaluator:
         `on_fit` is called before every fit, with the units that depend on it.
         """
         # What would make scikit-learn's search raise must stop the whole study.
-        load, fatal = (load_search_cv, True) if plan.search_cv else (TableWorkload, False)
+        load, fatal = (TableWorkload, False) if plan.has_table else (load_search_cv, True)
         meter, waiting = CostMeter(on_fit), {unit.key: unit for unit in units}
         try:
             workload = load(plan, inputs, self._allow, self._cache)

@@ -162,7 +162,7 @@ class FinalTasks:
         key = UnitKey("outer", search.index, single.trial, fold=search.index - 1)
         plan = self._plan
         # These have no diagnostics that need the fitted model, so they may share jobs and fits.
-        is_plain = plan.search_cv or (
+        is_plain = not plan.has_table or (
             plan.outer_cv and plan.outer_cv.type == "loo" and not plan.groups
         )
         if selection is None or (is_plain and not plan.learns_selection):
