@@ -11,14 +11,12 @@ If `pandas.read_csv` would misread the training table, the saved pipeline starts
 
 import copy
 import json
-import logging
 import re
-import sys
 import warnings
 import zipfile
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from importlib import metadata
+from importlib import import_module
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -43,12 +41,12 @@ from tenfold_ml.tables import KnownType, TrainingFormat, column_types, read_new_
 from tenfold_ml.tables.columns import hardly_repeats
 from tenfold_ml.tables.frames import pandas_would_misread
 from tenfold_ml.tables.gaps import MISSING_IN_PANDAS
+from tenfold_ml.tables.new_rows import log_notes
 from tenfold_ml.tables.stored import read_columns, stored_description, stored_ranges
 
 _VERSIONS = "versions.json"
 _READ_STEP = "read as in training"
-_LIBRARIES = {"scikit-learn": "sklearn"} | {n: n for n in ("skops", "numpy", "scipy", "pandas")}
-"""Each distribution's module."""
+_LIBRARIES = ("scikit-learn", "skops", "numpy", "scipy", "pandas")
 _BOOSTERS = ("lightgbm", "xgboost")
 _SKLEARN_VERSION = re.compile(rb'"_sklearn_version": \{[^{}]*?"content": "\\"([\w.+]+)\\""')
 
@@ -102,8 +100,6 @@ class SavedModel:
 
 def save_model(pipeline: Pipeline, plan: Plan, path: Path, table: Path) -> None:
     """Write a fitted pipeline, with what it must know of the stored `table` to read new rows."""
-    import skops.io  # Its import takes a second, which only a refit should pay.
-
     types: dict[str, KnownType] = {
         name: plan.feature_types.get(name, "number") for name in plan.features
     }
@@ -116,13 +112,26 @@ def save_model(pipeline: Pipeline, plan: Plan, path: Path, table: Path) -> None:
     saved.training_table_ = described.model_dump_json()
     if pandas_would_misread(_training_format(types, used, described)):
         saved.steps = [(_READ_STEP, _read_step(types, used, described)), *pipeline.steps]
-    skops.io.dump(saved, path, compression=zipfile.ZIP_DEFLATED, compresslevel=1)
-    with zipfile.ZipFile(path, "a") as archive:
-        schema = archive.read("schema.json")
-        boosters = [name for name in _BOOSTERS if f'"__module__": "{name}.'.encode() in schema]
-        modules = _LIBRARIES | {name: name for name in boosters}
-        versions = {name: sys.modules[module].__version__ for name, module in modules.items()}
+    with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
+        schema = _dump(saved, archive)
+        boosters = [name for name in _BOOSTERS if f'"__module__": "{name}.' in schema]
+        versions = {name: _installed(name) for name in (*_LIBRARIES, *boosters)}
         archive.writestr(_VERSIONS, json.dumps(versions))
+
+
+def _dump(pipeline: Pipeline, archive: zipfile.ZipFile) -> str:
+    """Write what `skops.io.dump` does, and return the schema.
+
+    skops indents the schema, which for many trees takes most of its time and fills it with spaces.
+    """
+    import skops  # The import of `skops.io` takes a second, which only a refit should pay.
+    from skops.io._utils import SaveContext, get_state
+
+    context = SaveContext(zip_file=archive)
+    state = get_state(pipeline, context)
+    schema = json.dumps(state | {"protocol": context.protocol, "_skops_version": skops.__version__})
+    archive.writestr("schema.json", schema)
+    return schema
 
 
 def _study(plan: Plan, table: pq.ParquetFile) -> SavedStudy:
@@ -148,8 +157,7 @@ def read_as_in_training(rows: Any, types: dict[str, KnownType], used: list[str],
         return rows
     training = _training_format(types, used, _TrainingTable.model_validate_json(table))
     new = read_new_rows(rows, training, ReadOptions())
-    for note in new.notes:
-        logging.getLogger("tenfold.model").warning("%s", note)
+    log_notes(new.notes)
     return new.frame.reindex(columns=list(types)).set_axis(rows.index)
 
 
@@ -275,12 +283,10 @@ def _version_advice(saved: dict[str, str]) -> str:
 
 
 def _installed(name: str) -> str | None:
-    for distribution in (name, f"{name}-cpu"):
-        try:
-            return metadata.version(distribution)
-        except metadata.PackageNotFoundError:
-            continue
-    return None
+    try:
+        return str(import_module("sklearn" if name == "scikit-learn" else name).__version__)
+    except ImportError:
+        return None
 
 
 def _load_pipeline(path: Path, allow: Sequence[str], advice: str) -> Pipeline:

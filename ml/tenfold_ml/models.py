@@ -1,8 +1,9 @@
 """A trained model: a fitted pipeline that reads new rows as its training rows were read."""
 
-import logging
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from copy import deepcopy
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -21,12 +22,11 @@ from tenfold_ml.adjustments.conformal import bounds, conformal_of
 from tenfold_ml.diagnostics.table import probability_columns
 from tenfold_ml.model_file import SavedModel, read_model_file, save_model
 from tenfold_ml.tables import NewRows, read_new_rows
+from tenfold_ml.tables.new_rows import log_notes
 
 __all__ = ["Model", "load_model", "save_model"]
 
 Rows = pd.DataFrame | str | os.PathLike[str]
-
-_log = logging.getLogger("tenfold.model")
 
 
 def load_model(path: str | os.PathLike[str], allow: Sequence[str] = ()) -> "Model":
@@ -45,8 +45,7 @@ def load_model(path: str | os.PathLike[str], allow: Sequence[str] = ()) -> "Mode
     """
     allow = [allow] if isinstance(allow, str) else allow
     saved = read_model_file(Path(path), allow)
-    for note in saved.notes:
-        _log.warning("%s", note)
+    log_notes(saved.notes)
     return Model(saved, allow)
 
 
@@ -127,8 +126,7 @@ class Model:
         from tenfold_ml.diagnostics.holdout import score_holdout
 
         source, read = _source(rows), parse(ReadOptions, options)
-        new = self._read(source, read)
-        return score_holdout(self._saved, source, read, new, metric, target, self._allow)
+        return score_holdout(self._saved, source, read, metric, target, self._allow)
 
     def predict_table(
         self, rows: Rows, keep: Sequence[str] = (), interval: float | None = None, **options: Any
@@ -139,12 +137,8 @@ class Model:
         """
         ends = None if interval is None else self._interval(interval)
         new = self._read(rows, parse(ReadOptions, options), keep)
-        inputs = self._saved.inputs(new.frame)
-        shares = self._call("predict_proba", inputs) if hasattr(self, "predict_proba") else None
-        if shares is not None and isinstance(last := self.pipeline[-1], AdjustedClassifier):
-            predicted = last.labels_for(shares)  # `predict` would work them out a second time
-        else:
-            predicted = self._call("predict", inputs).ravel()
+        with self._explaining_errors():
+            predicted, shares = _predict_with_shares(self.pipeline, self._saved.inputs(new.frame))
         columns: dict[str, Any] = {"prediction": predicted}
         if shares is not None:
             columns |= probability_columns(list(self.classes_), shares)
@@ -180,16 +174,36 @@ class Model:
 
     def _read(self, rows: Rows, options: ReadOptions, keep: Sequence[str] = ()) -> NewRows:
         new = read_new_rows(_source(rows), self._saved.training, options, keep)
-        for note in new.notes:
-            _log.warning("%s", note)
+        log_notes(new.notes)
         return new
 
     def _call(self, method: str, inputs: pd.DataFrame) -> NDArray[Any]:
-        try:
+        with self._explaining_errors():
             result: NDArray[Any] = getattr(self.pipeline, method)(inputs)
+        return result
+
+    @contextmanager
+    def _explaining_errors(self) -> Iterator[None]:
+        try:
+            yield
         except (ValueError, TypeError, AttributeError) as error:
             advice = self._saved.version_advice
             raise InvalidInput(
                 f"The model cannot predict for these rows: {error} {advice}".strip()
             ) from None
-        return result
+
+
+def _predict_with_shares(pipeline: Pipeline, X: Any) -> tuple[NDArray[Any], NDArray[Any] | None]:
+    """The predictions and any class probabilities, from one pass through the transformers."""
+    if not hasattr(pipeline, "predict_proba"):
+        return pipeline.predict(X).ravel(), None
+    *transformers, last = (step for _, step in pipeline.steps)
+    for step in transformers:
+        if step not in (None, "passthrough"):
+            X = step.transform(X)
+    if isinstance(last, AdjustedClassifier):
+        shares = last.predict_proba(X)
+        return last.labels_for(shares), shares  # `predict` would work them out a second time
+    # An estimator with `copy=False` may change its input.
+    shares = last.predict_proba(deepcopy(X))
+    return last.predict(X).ravel(), shares

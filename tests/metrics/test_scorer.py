@@ -213,3 +213,21 @@ def test_rows_and_class_indices_are_packed_small_and_come_back_whole(largest, si
     rows, responses = unpack(packed)
     for restored in (rows, responses["predict"]):
         np.testing.assert_array_equal(restored, values, strict=True)
+
+
+@pytest.mark.parametrize("name", ["roc_auc", "neg_brier_score", "average_precision"])
+@pytest.mark.parametrize("decimals", [1, 9])
+def test_a_score_without_each_block_is_that_of_the_other_rows(name, decimals):
+    rng, model = np.random.default_rng(decimals), Probable(CLASSES["binary"])
+    X, y = rng.uniform(0.1, 1, (200, 2)).round(decimals), rng.choice(model.classes_, 200)
+    weights, blocks = rng.choice([0, 0.3, 2.5], 200), rng.integers(7, size=200)
+    scorer = Scorer(make_plan("binary", name))
+    responses = scorer.respond(model, X)
+    expected = [
+        scorer.score(y[rest], scorer.respond(model, X[rest]), weights[rest])[name]
+        for rest in (blocks != at for at in range(7))
+    ]
+    found = scorer.score_without_blocks(y, responses, weights, blocks)
+    assert found == pytest.approx(expected, rel=1e-12)
+    alone = scorer.score_without_blocks(y, responses, weights * (blocks == 2), blocks)
+    assert list(np.isnan(alone)) == [at == 2 for at in range(7)]

@@ -1,6 +1,7 @@
 """Saved models, and `tenfold predict`."""
 
 import io
+import json
 import sys
 import zipfile
 from pathlib import Path
@@ -11,7 +12,7 @@ import pytest
 import skops.io
 import typer
 from sklearn.datasets import dump_svmlight_file
-from sklearn.pipeline import Pipeline
+from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import FunctionTransformer
 from typer.testing import CliRunner
 
@@ -216,3 +217,29 @@ def test_formulas_are_escaped(cell):
 )
 def test_ordinary_cells_are_not(cell):
     assert escape_formula(cell) == cell
+
+
+def test_the_file_holds_what_skops_itself_would_write(tmp_path):
+    def contents(file):
+        with zipfile.ZipFile(file) as archive:
+            schema = json.loads(archive.read("schema.json"))
+        attributes = schema.pop("content")["content"]
+        return schema | {"__id__": None}, list(attributes)
+
+    trees = node(".ensemble.GradientBoostingClassifier", n_estimators=3)
+    plan, file = make_plan(models=family(p=PREPARE, c=trees)), tmp_path / "model.skops"
+    expected = saved(file, plan).predict_proba(make_table())
+    loaded = skops.io.load(file, trusted=skops.io.get_untrusted_types(file=file))
+    assert (loaded.predict_proba(make_table()) == expected).all()
+    assert contents(file) == contents(io.BytesIO(skops.io.dumps(loaded)))
+
+
+def test_a_table_of_predictions_holds_for_an_estimator_that_changes_its_input(tmp_path):
+    plan, file = make_plan(models=family(p=PREPARE, c=LOGISTIC)), tmp_path / "model.skops"
+    saved(file, plan)
+    model, table = load_model(file), make_table()
+    last = make_pipeline(FunctionTransformer(lambda X: np.negative(X, out=X)), model["c"])
+    model.pipeline.steps[-1:] = [("skipped", "passthrough"), ("c", last)]
+    found = model.predict_table(table)
+    assert list(found["prediction"]) == list(model.predict(table))
+    assert (found.iloc[:, 1:].to_numpy() == model.predict_proba(table)).all()

@@ -375,3 +375,15 @@ def test_numbers_on_another_scale_are_counted(tmp_path, row, column):
     assert [f"'{column}'" in line and "1 of 1 rows" in line for line in far] == [True] * bool(
         column
     )
+
+
+@pytest.mark.parametrize("place", [0, 1, 2])
+def test_a_table_without_a_header_is_scored_on_its_target_wherever_that_stands(tmp_path, place):
+    def rows(numbers):
+        features = [[n % 7, n % 5] for n in numbers]
+        cells = [[*row[:place], 3 * row[0] - row[1], *row[place:]] for row in features]
+        return "".join(",".join(map(str, row)) + "\n" for row in cells)
+
+    model = train(tmp_path, rows(range(60)), f"column_{place + 1}", header=0)
+    (tmp_path / "new").write_text(rows(range(3, 33)))
+    assert tenfold.load_model(model).evaluate(tmp_path / "new").value == pytest.approx(1)

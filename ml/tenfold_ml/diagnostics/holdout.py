@@ -24,9 +24,10 @@ from tenfold_ml.model_file import SavedModel, SavedStudy
 from tenfold_ml.pipelines.classes import within
 from tenfold_ml.planning import DEFAULT_METRICS
 from tenfold_ml.problem import Problem, conventional_positive
-from tenfold_ml.tables import KnownType, NewRows, TrainingFormat, find_column, read_new_rows
+from tenfold_ml.tables import KnownType, TrainingFormat, find_column
 from tenfold_ml.tables.cells import shown_list
 from tenfold_ml.tables.columns import name_key
+from tenfold_ml.tables.new_rows import NewRowsReader, log_notes, open_new_rows
 
 _BLOCKS = 100
 _MIN_BLOCKS = 3
@@ -36,17 +37,20 @@ def score_holdout(
     saved: SavedModel,
     source: pd.DataFrame | Path,
     options: ReadOptions,
-    new: NewRows,
     metric: str | None,
     target: str | None,
     allow: Sequence[str],
 ) -> HoldoutScore:
-    """A model's score on `source`, whose features are `new`."""
-    plan, types = saved.study or _guessed_study(saved, new.names, target, metric)
+    """A model's score on `source`."""
+    plan, types = saved.study or _guessed_study(saved, metric)
     plan = _with_metric(plan, metric, allow)
-    types[target or plan.target] = types.pop(plan.target)
-    plan.target = target or plan.target
-    roles = _read_roles(SavedStudy(plan, types), saved.training, source, options, new.names)
+    with open_new_rows(source, saved.training, options) as reader:
+        new = reader.read(saved.training)
+        log_notes(new.notes)
+        column = target or plan.target or _guessed_target(saved, reader.names)
+        types[column], plan.target = types.pop(plan.target), column
+        roles = _read_roles(SavedStudy(plan, types), saved.training, reader)
+    del reader  # It holds the source's text.
     problem, notes = _problem(plan, roles)
     inputs = saved.inputs(new.frame)[roles[plan.target].notna()]
     try:
@@ -64,40 +68,33 @@ def score_holdout(
     return found
 
 
-def _read_roles(
-    study: SavedStudy,
-    training: TrainingFormat,
-    source: pd.DataFrame | Path,
-    options: ReadOptions,
-    columns: list[str],
-) -> pd.DataFrame:
-    """The target, and whichever of the study's groups, time and weights are among `columns`."""
+def _read_roles(study: SavedStudy, training: TrainingFormat, reader: NewRowsReader) -> pd.DataFrame:
+    """The target, and whichever of the study's groups, time and weights the source has."""
     plan = study.plan
-    find_column(plan.target, columns, "the table needs the target")
-    present = set(map(name_key, columns))
+    find_column(plan.target, reader.names, "the table needs the target")
+    present = set(map(name_key, reader.names))
     types = {name: kind for name, kind in study.types.items() if name_key(name) in present}
     # As written, since new groups need not look like the old ones.
     groups = [plan.groups] if plan.groups and name_key(plan.groups) in present else []
     is_text = types[plan.target] in ("text", "verbatim")
     labels = {plan.target: list(map(str, plan.classes))} if is_text else {}
-    # With the features too, by which a file's header and separator are found.
-    reading = replace(training, types={**training.types, **types})
-    reading = replace(reading, categories={**training.categories, **labels})
-    read = read_new_rows(source, reading, options, groups)
+    categories = {**training.categories, **labels}
+    read = reader.read(replace(training, types=types, categories=categories), groups)
     return pd.concat(
         [read.frame[[name for name in types if name not in groups]], read.kept], axis=1
     )
 
 
-def _guessed_study(
-    saved: SavedModel, columns: list[str], target: str | None, metric: str | None
-) -> SavedStudy:
-    """For a file that does not describe its study: as much as its pipeline tells."""
+def _guessed_target(saved: SavedModel, columns: list[str]) -> str:
+    """For a file that does not describe its study: the one column that is no feature."""
     features = set(map(name_key, saved.pipeline.column_types_))
-    others = [target] if target else [name for name in columns if name_key(name) not in features]
-    if len(others) != 1:
-        raise InvalidInput("This model's file does not name its target. Give `--target COLUMN`.")
-    target = others[0]
+    if len(others := [name for name in columns if name_key(name) not in features]) != 1:
+        raise InvalidInput("the model's file does not name its target. Give `--target COLUMN`.")
+    return others[0]
+
+
+def _guessed_study(saved: SavedModel, metric: str | None) -> SavedStudy:
+    """For a file that does not describe its study: what its pipeline tells. The target is ""."""
     classes = np.asarray(getattr(saved.pipeline, "classes_", [])).tolist()
     kinds: dict[type, KnownType] = {str: "text", bool: "boolean"}
     task: Task = "multiclass" if len(classes) > 2 else "binary" if classes else "regression"
@@ -110,8 +107,8 @@ def _guessed_study(
             )
         positive = classes[-1]
     known: dict[str, Any] = {"task": task, "classes": classes, "positive": positive}
-    plan = Plan.model_construct(target=target, metric=metric, **known)
-    return SavedStudy(plan, {target: kinds.get(type(next(iter(classes), 0)), "number")})
+    plan = Plan.model_construct(target="", metric=metric, **known)
+    return SavedStudy(plan, {"": kinds.get(type(next(iter(classes), 0)), "number")})
 
 
 def _with_metric(plan: Plan, metric: str | None, allow: Sequence[str]) -> Plan:
@@ -200,17 +197,17 @@ def _interval(
     plan: Plan, problem: Problem, scorer: Scorer, responses: Responses, value: float
 ) -> tuple[float, float] | None:
     """By the jackknife over blocks of rows, whole groups or spans of time, whichever is widest."""
-    score, rng = scorer.reweigh(problem.y, responses), np.random.default_rng(plan.seed)
+    rng = np.random.default_rng(plan.seed)
     weights = np.ones(len(problem.y)) if problem.weights is None else problem.weights
     half_width, fewest = 0.0, len(weights)
     for clustering in clusterings(problem):
         blocks = clustering.cut(problem.rows, _BLOCKS, rng)
-        without = np.array([score(weights * (blocks != at)) for at in np.unique(blocks)])
+        without = scorer.score_without_blocks(problem.y, responses, weights, blocks)
         if len(without) < _MIN_BLOCKS or not np.isfinite(without).all():
             return None
         freedom = len(without) - 1
         half_width = max(half_width, t_quantile(freedom) * math.sqrt(freedom * without.var()))
-        fewest = min(fewest, len(np.unique(clustering.codes)))
+        fewest = min(fewest, int(np.count_nonzero(np.bincount(clustering.codes))))
     worst, perfect = scorer.metric.bounds
     if half_width > 1e-9 * abs(value):
         return score_interval(value, half_width, (worst, perfect))

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from tenfold.plan import Plan
+from tenfold_ml.metrics import forms, jackknife
 from tenfold_ml.metrics.catalog import SCORES, Metric, bound_metric
 from tenfold_ml.metrics.forms import Array, Weighed, Weights
 
@@ -85,6 +86,18 @@ class Scorer:
     def reweigh(self, y: Array, responses: Responses) -> Weighed:
         """The main metric as a function of the rows' weights, cheap to call many times."""
         return self.metric.form(self._truth(y), self._input(self.metric, responses))
+
+    def score_without_blocks(
+        self, y: Array, responses: Responses, weights: Array, blocks: Array
+    ) -> Array:
+        """The main metric without each block of rows in turn. `blocks` numbers them from 0."""
+        truth, values = self._truth(y), self._input(self.metric, responses)
+        if self.metric.per_row:
+            return jackknife.means(self.metric.per_row(truth, values), weights, blocks)
+        if self.metric.form is forms.roc_auc:
+            return jackknife.aucs(truth, values, weights, blocks)
+        score = self.metric.form(truth, values)
+        return np.array([score(weights * (blocks != at)) for at in range(blocks.max() + 1)])
 
     def _encode(self, labels: Array) -> Array:
         labels = np.ravel(labels)

@@ -1,7 +1,9 @@
 """Reading new rows for a model, from a file or a data frame, as its training table was read."""
 
+import logging
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import takewhile
 from pathlib import Path
@@ -17,7 +19,7 @@ from tenfold_ml.tables.columns import TEXT, column_names, find_column
 from tenfold_ml.tables.conventions import choose_readings
 from tenfold_ml.tables.formats import open_cells
 from tenfold_ml.tables.frames import check_text_survived, check_thousands_survived, frame_cells
-from tenfold_ml.tables.values import ColumnReader, as_text
+from tenfold_ml.tables.values import ColumnReader, ParsedColumn, as_text
 
 _MIN_FOR_EMPTY = 10
 """In fewer rows than this, a column may well be empty by chance."""
@@ -35,8 +37,12 @@ class NewRows:
     """The columns that were asked for besides, as the text that the source holds."""
     notes: list[str]
     """What was left out above the header, respelled, or never seen in training."""
-    names: list[str]
-    """All of the source's columns."""
+
+
+def log_notes(notes: Sequence[str]) -> None:
+    """Warn of each on the logger `tenfold.model`."""
+    for note in notes:
+        logging.getLogger("tenfold.model").warning("%s", note)
 
 
 def read_new_rows(
@@ -50,65 +56,89 @@ def read_new_rows(
     Only the model's columns and those in `keep` are looked at. Raises InvalidInput, naming the
     column, for a value that cannot be given the type that it had in training.
     """
+    with open_new_rows(source, training, options) as reader:
+        return reader.read(training, keep)
+
+
+@contextmanager
+def open_new_rows(
+    source: Path | pd.DataFrame, training: TrainingFormat, options: ReadOptions
+) -> Iterator["NewRowsReader"]:
+    """A source that is split into cells once, for several reads. See `read_new_rows`."""
     remembered = training.read.model_dump(include={"encoding", "quote"})
     missing = {"missing": [*training.read.missing, *options.missing]}
     merged = ReadOptions(**remembered | options.model_dump(exclude_unset=True) | missing)
     if isinstance(source, pd.DataFrame):
-        return _read(frame_cells(source, training), training, merged, keep, from_pandas=True)
+        yield NewRowsReader(frame_cells(source, training), training, merged, from_pandas=True)
+        return
     with open_cells(source, str(source), merged, training) as cells:
         if cells.separator and merged.encoding != options.encoding:
             cells.notes.append(
                 f"Read as {merged.encoding}, like the training table; `--encoding` names another."
             )
-        return _read(cells, training, merged, keep, from_pandas=False)
+        yield NewRowsReader(cells, training, merged, from_pandas=False)
 
 
-def _read(
-    cells: Cells,
-    training: TrainingFormat,
-    options: ReadOptions,
-    keep: Sequence[str],
-    from_pandas: bool,
-) -> NewRows:
-    if not len(cells.lines):
-        raise InvalidInput("the table has no rows below its header.")
-    names = column_names(cells.names) if cells.has_header else _names_by_position(cells, training)
-    positions: dict[str, list[int]] = {}
-    for index, name in enumerate(names):
-        positions.setdefault(name, []).append(index)
+class NewRowsReader:
+    """Reads columns of one source of new rows. `names` has all of the source's columns."""
 
-    def column(name: str, asker: str) -> pa.ChunkedArray:
+    def __init__(
+        self, cells: Cells, training: TrainingFormat, options: ReadOptions, *, from_pandas: bool
+    ) -> None:
+        if not len(cells.lines):
+            raise InvalidInput("the table has no rows below its header.")
+        self._cells, self._options, self._from_pandas = cells, options, from_pandas
+        self.names = (
+            column_names(cells.names) if cells.has_header else _names_by_position(cells, training)
+        )
+        self._positions: dict[str, list[int]] = {}
+        for index, name in enumerate(self.names):
+            self._positions.setdefault(name, []).append(index)
+        self._parsed: dict[str, ParsedColumn] = {}
+
+    def read(self, training: TrainingFormat, keep: Sequence[str] = ()) -> NewRows:
+        """The columns of `training.types`, and those in `keep` as they are written.
+
+        Columns that were read earlier help to settle the decimal mark and the order of dates.
+        """
+        cells = self._cells
+        absent = _absent_strays(training, self.names, cells)
+        for name in training.types:
+            self._parsed[name] = self._parse(name, training, is_absent=name in absent)
+            cells.notes += self._parsed[name].notes
+        keys = choose_readings(self._parsed, cells, self._options, training.read)
+        columns = {name: self._parsed[name].readings[keys[name]] for name in training.types}
+        for name in training.types:
+            if (known := training.categories.get(name)) is not None:
+                columns[name] = match_categories(name, columns[name], known, cells.notes)
+        kept = {name: _as_written(self._column(name, "`--keep`")) for name in keep}
+        rows = pd.RangeIndex(len(cells.lines))
+        frame = pd.DataFrame(columns, rows, copy=False)
+        _note_empty(frame, cells)
+        _note_other_scales(frame, training, cells)
+        return NewRows(frame, pd.DataFrame(kept, rows), list(cells.notes))
+
+    def _parse(self, name: str, training: TrainingFormat, *, is_absent: bool) -> ParsedColumn:
+        kind = training.types[name]
+        if is_absent:
+            values = pa.chunked_array([pa.nulls(len(self._cells.lines), pa.large_string())])
+        else:
+            values = self._column(name, "the model needs a column")
+        if self._from_pandas and kind in ("text", "verbatim"):
+            check_text_survived(name, values, training)
+        elif self._from_pandas and name in training.thousands:
+            check_thousands_survived(name, values)
+        return ColumnReader(name, self._cells, self._options, kind).read(values)
+
+    def _column(self, name: str, asker: str) -> pa.ChunkedArray:
+        positions = self._positions
         found = positions.get(name) or positions[find_column(name, positions, asker)]
         if len(found) > 1:
             raise InvalidInput(
                 f"columns {found[0] + 1} and {found[1] + 1} are both named {shown(name)}. "
                 "Rename one."
             )
-        return cells.column(found[0])
-
-    typed, absent = {}, _absent_strays(training, names, cells)
-    for name, kind in training.types.items():
-        if name in absent:
-            values = pa.chunked_array([pa.nulls(len(cells.lines), pa.large_string())])
-        else:
-            values = column(name, "the model needs a column")
-        if from_pandas and kind in ("text", "verbatim"):
-            check_text_survived(name, values, training)
-        elif from_pandas and name in training.thousands:
-            check_thousands_survived(name, values)
-        typed[name] = ColumnReader(name, cells, options, kind).read(values)
-        cells.notes += typed[name].notes
-    keys = choose_readings(typed, cells, options, training.read)
-    columns = {name: typed[name].readings[key] for name, key in keys.items()}
-    for name in training.types:
-        if (known := training.categories.get(name)) is not None:
-            columns[name] = match_categories(name, columns[name], known, cells.notes)
-    kept = {name: _as_written(column(name, "`--keep`")) for name in keep}
-    rows = pd.RangeIndex(len(cells.lines))
-    frame = pd.DataFrame(columns, rows, copy=False)
-    _note_empty(frame, cells)
-    _note_other_scales(frame, training, cells)
-    return NewRows(frame, pd.DataFrame(kept, rows), cells.notes, names)
+        return self._cells.column(found[0])
 
 
 def _absent_strays(training: TrainingFormat, names: list[str], cells: Cells) -> set[str]:
