@@ -4,12 +4,14 @@
 
 speedup: the same grid of real fits on one `tenfold worker`, then on two.
 capacity: stand-in workers, which are the real worker with a 1 s sleep in place of each fit. It
-shows the share of their time that the server keeps them busy, and what that costs the server.
+shows the share of their time that the server keeps them busy, and the CPU time that a fit costs
+each party. The server is one process, so it can use about one core; all four share the machine.
 """
 
 import argparse
 import contextlib
 import multiprocessing
+import os
 import secrets
 import statistics
 import tempfile
@@ -17,6 +19,8 @@ import threading
 import time
 from collections.abc import Iterator
 from pathlib import Path
+
+import psutil
 
 from tenfold.jobs import UnitResult, WorkerInfo
 from tenfold_worker import job, redis_queue
@@ -28,14 +32,15 @@ from tests.support.servers import Postgres, Redis, wait_for
 
 SPEEDUP_GOAL = 1.8
 BUSY_GOAL = 0.9
+WORKERS_GOAL = 1000
 FIT_SECONDS = 1.0
 THREADS_PER_PROCESS = 50
 WARM_UP_SECONDS = 10
 
 
 @contextlib.contextmanager
-def serving() -> Iterator[tuple[Cluster, Server, str]]:
-    """A cluster with no workers yet, its server, and a dataset's id."""
+def serving() -> Iterator[tuple[Cluster, Server, str, dict[str, int]]]:
+    """A cluster with no workers yet, its server, a dataset's id, and its parties' process ids."""
     with (
         tempfile.TemporaryDirectory() as folder,
         Postgres(durable=True) as postgres,
@@ -43,7 +48,8 @@ def serving() -> Iterator[tuple[Cluster, Server, str]]:
         Cluster(Path(folder), postgres.create_database(), redis.url, lease=None) as cluster,
     ):
         server = cluster.start_server()
-        yield cluster, server, cluster.upload(small_table(rows=1000))
+        parties = {"server": server.process.pid, "Postgres": postgres.pid, "Redis": redis.pid}
+        yield cluster, server, cluster.upload(small_table(rows=1000)), parties
 
 
 def start_study(cluster: Cluster, dataset: str, candidates: int) -> str:
@@ -63,7 +69,7 @@ def start_study(cluster: Cluster, dataset: str, candidates: int) -> str:
 def speedup(repeats: int, candidates: int = 40) -> None:
     seconds: dict[int, list[float]] = {1: [], 2: []}
     results = []
-    with serving() as (cluster, server, dataset):
+    with serving() as (cluster, server, dataset, _):
         cluster.start_worker("--url", server.url)
         for _ in range(repeats):
             for count, times in seconds.items():
@@ -123,29 +129,41 @@ def stand_ins(settings: WorkerSettings, count: int, window: tuple[float, float])
     return sum(max(0, min(closes, start + FIT_SECONDS) - max(opens, start)) for start in starts)
 
 
+def cpu_seconds(pid: int) -> float:
+    """The CPU time of a process and its descendants, those that have ended included."""
+    process = psutil.Process(pid)
+    seconds = sum(process.cpu_times()[:4])
+    for child in process.children():
+        with contextlib.suppress(psutil.NoSuchProcess):
+            seconds += cpu_seconds(child.pid)
+    return float(seconds)
+
+
 def capacity(workers: int, seconds: float) -> float:
-    with serving() as (cluster, server, dataset):
+    context = multiprocessing.get_context("forkserver")
+    context.set_forkserver_preload(["benchmarks.scaling"])
+    counts = [min(THREADS_PER_PROCESS, workers - n) for n in range(0, workers, THREADS_PER_PROCESS)]
+    with serving() as (cluster, server, dataset, parties), context.Pool(len(counts)) as pool:
+        parties["stand-ins"] = pool.apply(os.getppid)
         start_study(cluster, dataset, candidates=int(workers * (WARM_UP_SECONDS + seconds)))
         settings = WorkerSettings(
             server.url, cluster.token, cluster.redis, cache_dir=cluster.folder / "cache"
         )
         opens = time.time() + WARM_UP_SECONDS
-        shares = [
-            (settings, min(THREADS_PER_PROCESS, workers - first), (opens, opens + seconds))
-            for first in range(0, workers, THREADS_PER_PROCESS)
-        ]
-        with multiprocessing.get_context("spawn").Pool(len(shares)) as pool:
-            pending = pool.starmap_async(stand_ins, shares, chunksize=1)
-            time.sleep(max(0, opens - time.time()))
-            before = sum(server.process.cpu_times()[:2])
-            time.sleep(seconds)
-            cpu = sum(server.process.cpu_times()[:2]) - before
-            fitting = sum(pending.get())
-    busy = fitting / (workers * seconds)
+        shares = [(settings, count, (opens, opens + seconds)) for count in counts]
+        pending = pool.starmap_async(stand_ins, shares, chunksize=1)
+        time.sleep(max(0, opens - time.time()))
+        before = {party: cpu_seconds(pid) for party, pid in parties.items()}
+        time.sleep(max(0, opens + seconds - time.time()))
+        used = {party: cpu_seconds(pid) - before[party] for party, pid in parties.items()}
+        fits = sum(pending.get()) / FIT_SECONDS
+    busy = fits * FIT_SECONDS / (workers * seconds)
+    costs = ", ".join(
+        f"{party} {1000 * cpu / max(fits, 1):.2f} ms ({cpu / seconds:.0%})"
+        for party, cpu in used.items()
+    )
     print(
-        f"{workers:4} stand-ins: {busy:6.1%} busy; the server used {cpu / seconds:.0%} of a core, "
-        f"{1000 * cpu / (fitting / FIT_SECONDS):.1f} ms a fit",
-        flush=True,
+        f"{workers:4} stand-ins: {busy:6.1%} busy. CPU a fit (share of a core): {costs}", flush=True
     )
     return busy
 
@@ -154,7 +172,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
     parser.add_argument("parts", nargs="*", help="speedup, capacity; by default both")
     parser.add_argument("--repeats", type=int, default=3)
-    parser.add_argument("--workers", type=int, nargs="+", default=[25, 50, 100, 150, 200, 300])
+    parser.add_argument("--workers", type=int, nargs="+", default=[100, 300, 1000, 1500, 2000])
     parser.add_argument("--seconds", type=float, default=20)
     options = parser.parse_args()
     parts = set(options.parts or ["speedup", "capacity"])
@@ -168,7 +186,7 @@ def main() -> None:
             if capacity(workers, options.seconds) < BUSY_GOAL:
                 break
             most = workers
-        print(f"The most workers tried that stayed {BUSY_GOAL:.0%} busy: {most} (goal 100)")
+        print(f"The most workers tried that stayed {BUSY_GOAL:.0%} busy: {most} (goal {WORKERS_GOAL})")
 
 
 if __name__ == "__main__":

@@ -61,6 +61,11 @@ class _Server:
     def _answers(self) -> bool:
         raise NotImplementedError
 
+    @property
+    def pid(self) -> int:
+        assert self._process, "it is not running"
+        return self._process.pid
+
     def start(self) -> None:
         """Returns once the server answers."""
         log = self.folder / "log"
