@@ -186,7 +186,9 @@ def main() -> None:
             if capacity(workers, options.seconds) < BUSY_GOAL:
                 break
             most = workers
-        print(f"The most workers tried that stayed {BUSY_GOAL:.0%} busy: {most} (goal {WORKERS_GOAL})")
+        print(
+            f"The most workers tried that stayed {BUSY_GOAL:.0%} busy: {most} (goal {WORKERS_GOAL})"
+        )
 
 
 if __name__ == "__main__":

@@ -10,7 +10,7 @@ from anyio import to_thread
 T = TypeVar("T")
 _Waiting = tuple[Any, asyncio.Future[Any]]
 
-_MAX_AT_ONCE = 32
+_MAX_AT_ONCE = 128
 
 
 class GroupCommits:

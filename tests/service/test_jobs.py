@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 
 from tenfold.jobs import UnitKey
 from tenfold_service.engine.cross_validation.bundling import PendingUnit, bundle
+from tests.engine import driving
 from tests.support.servers import wait_for
 from tests.support.studies import choices, family, regression_table, step
 
@@ -207,3 +208,13 @@ def test_tiny_fits_are_bundled_and_slow_ones_spread():
     assert (sizes(2**-13), sizes(2**-6), sizes(3.0), sizes(math.inf)) == ({64}, {16}, {1}, {1})
     # Unmeasured fits go a few together, but only while every worker still gets two jobs.
     assert (sizes(None), sizes(None, workers=16), sizes(None, workers=20)) == ({4}, {2}, {1})
+
+
+def test_a_thousand_workers_get_several_fits_to_a_job():
+    models = {"lasso": driving.MODELS["lasso"]}
+    study = driving.cross_validated(
+        models=models, workers=1000, sampler="random", pruner="none", budget={"trials": 50_000}
+    )
+    driving.advance(study)
+    waiting = [unit._replace(seconds=1.0) for unit in study.pending_units(())]
+    assert {len(job) >= 5 for job in bundle(waiting, 1000, study.workers)} == {True}

@@ -7,7 +7,7 @@ import pytest
 from sqlalchemy import exc
 
 from tenfold.errors import DiskFull, InvalidInput, NotFound, Unavailable
-from tenfold.jobs import UnitKey, UnitResult
+from tenfold.jobs import UnitKey, UnitResult, WorkerInfo
 from tenfold_service.engine.records import Changes, Status, StepValue, Trial
 from tenfold_service.storage import file_records, jobs, studies, trials, units
 from tenfold_service.storage.database import Database
@@ -137,12 +137,32 @@ def test_an_ended_lease_can_be_renewed_until_another_worker_takes_the_job(databa
         jobs.take(connection, "j", "a", 10.0)
         assert not jobs.expire(connection, "j", 9.0)
         assert jobs.expire(connection, "j", 11.0) and jobs.queued(connection) == ["j"]
-        assert jobs.renew(connection, "j", "a", 20.0) and jobs.depth(connection) == (0, 1)
+        assert jobs.renew(connection, [("j", "a")], 20.0) and jobs.depth(connection) == (0, 1)
         assert jobs.expire(connection, "j", 21.0)
         jobs.take(connection, "j", "b", 30.0)
-        assert not jobs.renew(connection, "j", "a", 40.0)
-        jobs.finish(connection, "j", "a")
+        assert not jobs.renew(connection, [("j", "a")], 40.0)
+        jobs.finish(connection, [("j", "a")])
         assert jobs.running(connection) == {"b": ("j", "s")}
+
+
+def test_leases_that_are_renewed_or_ended_together_each_need_their_own_holder(database):
+    study = create(database)
+    with database.write() as connection:
+        jobs.add(connection, study, {job: [] for job in "ijk"})
+        for job, worker in zip("ijk", "abc", strict=True):
+            jobs.take(connection, job, worker, 10.0)
+        asked = [("i", "a"), ("j", "c"), ("k", "b"), ("gone", "a")]
+        assert jobs.renew(connection, asked, 20.0) == {("i", "a")}
+        assert sorted(job for job, _ in jobs.overdue(connection, 15.0)) == ["j", "k"]
+        jobs.finish(connection, asked)
+        assert jobs.find(connection, ["i", "j", "k"]).keys() == {"j", "k"}
+
+
+def test_of_heartbeats_that_are_stored_together_a_workers_last_one_counts(database):
+    beats = [WorkerInfo(id=id_, host="h", versions={"x": v}) for id_, v in ("b1", "a2", "b3")]
+    with database.write() as connection:
+        jobs.record_heartbeats(connection, beats, 100.0)
+        assert sorted(row.versions["x"] for row in jobs.alive(connection, 101.0)) == ["2", "3"]
 
 
 def test_removing_a_study_removes_its_rows_and_no_others(database):

@@ -26,6 +26,7 @@ from tenfold_worker.processes import log
 _WORKER_TTL = 20
 """RQ blocks for 15 s less than this at a time, and gives up on a silent Redis 10 s after that."""
 _RETRY_SECONDS = 0.5
+_TIDIED_KEY = f"rq:{QUEUE}:tidied"
 
 
 class OneFunctionWorker(SimpleWorker):
@@ -80,8 +81,10 @@ class OneFunctionWorker(SimpleWorker):
             self.register_birth()  # type: ignore[no-untyped-call]
         self.heartbeat()
         for queue in self.queues:
-            clean_worker_registry(queue)
-            self.connection.delete(queue.intermediate_queue_key)
+            # One worker does it for all, since it takes a command for each of them.
+            if self.connection.set(_TIDIED_KEY, 1, nx=True, ex=self.dequeue_timeout):
+                clean_worker_registry(queue)
+                self.connection.delete(queue.intermediate_queue_key)
 
 
 def _job_argument(job: Job) -> str | None:

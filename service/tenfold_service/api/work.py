@@ -32,9 +32,10 @@ def list_workers(request: Request, query: Annotated[PageQuery, Query()]) -> Resp
 
 
 @router.post("/workers", status_code=204, openapi_extra=WORKER)
-def greet_worker(request: Request, worker: WorkerInfo) -> None:
+async def greet_worker(request: Request, worker: WorkerInfo) -> None:
     """Say that a worker is alive."""
-    leasing.record_heartbeat(service_of(request).database, worker)
+    service = service_of(request)
+    await service.commits.run(leasing.record_heartbeats, service.database, request=worker)
 
 
 @router.delete("/workers/{id}", status_code=204, openapi_extra=WORKER)

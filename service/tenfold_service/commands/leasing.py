@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Sequence
-from functools import lru_cache
+from functools import cache, lru_cache, partial
 from pathlib import Path
 
 from sqlalchemy import Connection
@@ -38,16 +38,17 @@ def claim(service: Service, claims: Sequence[tuple[str, WorkerInfo]]) -> list[Cl
     answers = [Claim() for _ in claims]
     for_others = []
     with service.database.write() as connection:
+        found = jobs.find(connection, [job for job, _ in claims])
         offered = [
-            (offer, worker, answer)
+            (found[job], worker, answer)
             for (job, worker), answer in zip(claims, answers, strict=True)
-            if (offer := jobs.offer(connection, job))
+            if job in found
         ]
         # Studies are locked in one order, and before any job, so that no two writers deadlock.
         offered.sort(key=lambda each: each[0].study_id)
-        admitted = []
+        admitted, needs_of = [], cache(partial(requirements, connection))
         for offer, worker, answer in offered:
-            if (needs := requirements(connection, offer.study_id)) is None:
+            if (needs := needs_of(offer.study_id)) is None:
                 continue
             if (versions := _admit(connection, offer, needs, worker)) is not None:
                 admitted.append((answer, (offer, needs, versions, worker.id)))
@@ -127,7 +128,7 @@ def _lease(
         finished = units.finished(connection, offer.study_id, [unit.key for unit in to_run])
         to_run = [unit for unit in to_run if unit.key not in finished]
     if not to_run:
-        jobs.finish(connection, offer.id, worker)
+        jobs.finish(connection, [(offer.id, worker)])
         return None
     return Assignment(
         job=offer.id, study=offer.name, plan=needs.plan, versions=dict(versions), units=to_run
@@ -142,7 +143,7 @@ def report(
     The study is known by id too, so that a late result never lands in a new one of its name.
     """
     has_results = any(batch.results for _, batch in reports)
-    until, receipts = time.time() + service.settings.lease_seconds, []
+    until = time.time() + service.settings.lease_seconds
     with service.database.write() as connection:
         if has_results:
             _record(connection, study_id, name, reports)
@@ -150,13 +151,7 @@ def report(
         all_empty = not has_results and any(batch.done for _, batch in reports)
         if unused := all_empty and not jobs.has_results(connection, study_id):
             jobs.lock_versions(connection, study_id)
-        for job, batch in reports:
-            if batch.done and batch.trouble:
-                jobs.give_back(connection, job, batch.worker, batch.trouble)
-            elif batch.done:
-                jobs.finish(connection, job, batch.worker)
-            proceed = not batch.done and jobs.renew(connection, job, batch.worker, until)
-            receipts.append(JobReceipt(proceed=proceed))
+        receipts = _update_leases(connection, reports, until)
         if unused:
             jobs.forget_unused_versions(connection, study_id)
     changed = {name} if has_results or any(batch.done for _, batch in reports) else set()
@@ -172,6 +167,25 @@ def report(
     for study in changed:
         service.scheduler.wake(study)
     return receipts
+
+
+def _update_leases(
+    connection: Connection, reports: Sequence[tuple[str, JobReport]], until: float
+) -> list[JobReceipt]:
+    """End the leases of the jobs that are done, and renew the others."""
+    finished: list[jobs.Lease] = []
+    running: list[jobs.Lease] = []
+    for job, batch in reports:
+        if batch.done and batch.trouble:
+            jobs.give_back(connection, job, batch.worker, batch.trouble)
+        else:
+            (finished if batch.done else running).append((job, batch.worker))
+    jobs.finish(connection, finished)
+    renewed = jobs.renew(connection, running, until)
+    return [
+        JobReceipt(proceed=not batch.done and (job, batch.worker) in renewed)
+        for job, batch in reports
+    ]
 
 
 def _record(
@@ -191,7 +205,7 @@ def _record(
 def evidence(service: Service, job: str) -> Evidence:
     """What this job's selection or estimate is made from. Such a unit has a job to itself."""
     with service.database.read() as connection:
-        if (offer := jobs.offer(connection, job)) is None:
+        if (offer := jobs.find(connection, [job]).get(job)) is None:
             raise NotFound("This job has ended.")
         if not (listed := jobs.units_of(connection, [job]).get(job)):
             raise NotFound("This job has ended.")
@@ -222,10 +236,11 @@ def add_model(service: Service, name: str, draft: Path, digest: str) -> None:
         raise
 
 
-def record_heartbeat(database: Database, worker: WorkerInfo) -> None:
-    """Note that a worker is alive."""
+def record_heartbeats(database: Database, workers: Sequence[WorkerInfo]) -> list[None]:
+    """Note that these workers are alive. Each gets an empty reply."""
     with database.write() as connection:
-        jobs.record_heartbeat(connection, worker, time.time())
+        jobs.record_heartbeats(connection, workers, time.time())
+    return [None] * len(workers)
 
 
 def remove_worker(database: Database, worker: str) -> None:

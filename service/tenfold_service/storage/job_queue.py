@@ -1,6 +1,6 @@
 """A cross-validated study's part of the queue of jobs in SQL."""
 
-from collections.abc import Container, Iterable
+from collections.abc import Container, Iterable, Mapping
 from typing import Any
 
 from sqlalchemy import Connection, select
@@ -44,12 +44,11 @@ class JobQueue:
     def read(self, connection: Connection) -> None:
         """Learn which jobs there are."""
         rows = jobs.of_study(connection, self._study_id)
-        unknown = jobs.units_of(connection, [row.id for row in rows if row.id not in self._keys])
-        self._keys |= {job: [UnitKey(*u["key"]) for u in units] for job, units in unknown.items()}
-        self._keys = {row.id: self._keys[row.id] for row in rows if row.id in self._keys}
-        self._losses = {row.id: row.losses for row in rows if row.queued}
-        self._worker_errors = {row.id: row.trouble for row in rows if row.trouble}
-        self._in_flight = {key for keys in self._keys.values() for key in keys}
+        ids = {job for job, *_ in rows}
+        self._forget(self._keys.keys() - ids)
+        self._remember(jobs.units_of(connection, ids - self._keys.keys()))
+        self._losses = {job: losses for job, queued, losses, _ in rows if queued}
+        self._worker_errors = {job: trouble for job, _, _, trouble in rows if trouble}
         self.new = []
 
     def refill(self, connection: Connection, study: CrossValidatedStudy) -> None:
@@ -99,13 +98,20 @@ class JobQueue:
             self._database_started = connection.execute(select(DatabaseStarted())).scalar_one()
         new = {jobs.new_id(self._study_id, self._database_started): units for units in bundles}
         jobs.add(connection, self._study_id, new, losses)
-        for job, units in new.items():
-            self._keys[job], self._losses[job] = [UnitKey(*u["key"]) for u in units], losses
-            self._in_flight.update(self._keys[job])
-            self.new.append(job)
+        self._remember(new)
+        self._losses |= dict.fromkeys(new, losses)
+        self.new += new
 
     def _remove(self, connection: Connection, ids: list[str]) -> None:
         jobs.remove(connection, ids)
+        self._forget(ids)
+
+    def _remember(self, units_by_job: Mapping[str, list[Any]]) -> None:
+        for job, units in units_by_job.items():
+            self._keys[job] = [UnitKey(*unit["key"]) for unit in units]
+            self._in_flight.update(self._keys[job])
+
+    def _forget(self, ids: Iterable[str]) -> None:
         for job in ids:
             self._in_flight.difference_update(self._keys.pop(job))
             self._losses.pop(job, None)

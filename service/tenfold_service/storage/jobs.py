@@ -4,22 +4,37 @@ import secrets
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
-from sqlalchemy import Connection, bindparam, delete, exists, func, insert, or_, select, update
+from sqlalchemy import (
+    Connection,
+    bindparam,
+    delete,
+    exists,
+    func,
+    insert,
+    or_,
+    select,
+    tuple_,
+    update,
+)
 
 from tenfold.jobs import WorkerInfo
-from tenfold_service.storage.database import upsert
 from tenfold_service.storage.schema import jobs, studies, study_files, units, workers
 from tenfold_service.storage.studies import AnyRow
+from tenfold_service.storage.trials import replacing_insert
 
 ID_PATTERN = r"^[0-9]{1,15}_[0-9a-f]{20}$"
 ALIVE_SECONDS = 15.0
 _REMEMBERED_SECONDS = 3600.0
 
+Lease = tuple[str, str]
+"""The ids of a job and of the worker that took it."""
+
 _QUEUED = jobs.c.lease_ends.is_(None)
-_HELD = (jobs.c.id == bindparam("job"), jobs.c.worker == bindparam("holder"))
+_LEASE = jobs.c.id, jobs.c.worker
+_HELD = tuple_(*_LEASE).in_(bindparam("leases", expanding=True))
 _INSERT = insert(jobs)
-_RENEW = update(jobs).where(*_HELD)
-_FINISH = delete(jobs).where(*_HELD)
+_RENEW = update(jobs).where(_HELD).returning(*_LEASE)
+_FINISH = delete(jobs).where(_HELD)
 _TAKE = (
     update(jobs)
     .where(jobs.c.id == bindparam("job"), or_(_QUEUED, jobs.c.worker == bindparam("holder")))
@@ -37,7 +52,7 @@ _OFFERS = select(
     studies.c.versions,
     studies.c.fits,
 ).join(studies)
-_OFFER = _OFFERS.where(jobs.c.id == bindparam("job"))
+_OFFERS_BY_ID = _OFFERS.where(jobs.c.id.in_(bindparam("jobs", expanding=True)))
 # What the worker holds already comes first: it is asking again because a reply was lost.
 _OPEN_TO = _OFFERS.where(or_(_QUEUED, jobs.c.worker == bindparam("holder"))).order_by(
     _QUEUED, jobs.c.position
@@ -63,7 +78,7 @@ def may_be_lost(connection: Connection, job: str, database_started: int) -> bool
     Its trials may then have been lost too, and their numbers given to other configurations.
     """
     is_older = not job.partition("_")[2].startswith(_mark(database_started))
-    return bool(database_started) and is_older and offer(connection, job) is None
+    return bool(database_started) and is_older and not find(connection, [job])
 
 
 def study_of(job: str) -> int:
@@ -93,9 +108,9 @@ def units_of(connection: Connection, ids: Collection[str]) -> dict[str, list[Any
     return {row.id: row.units for row in rows}
 
 
-def offer(connection: Connection, job: str) -> AnyRow | None:
-    """A job with its study's `name`, `versions` and `fits`, if it exists."""
-    return connection.execute(_OFFER, {"job": job}).first()
+def find(connection: Connection, ids: Sequence[str]) -> dict[str, AnyRow]:
+    """Those of the jobs that exist, each with its study's `name`, `versions` and `fits`."""
+    return {row.id: row for row in connection.execute(_OFFERS_BY_ID, {"jobs": ids})}
 
 
 def offers(connection: Connection, worker: str) -> Sequence[AnyRow]:
@@ -110,20 +125,23 @@ def take(connection: Connection, job: str, worker: str, until: float) -> list[An
     return units
 
 
-def renew(connection: Connection, job: str, worker: str, until: float) -> bool:
-    """Extend a lease, even one that ran out, unless the job is gone or another worker took it."""
-    values = {"job": job, "holder": worker, "lease_ends": until}
-    return connection.execute(_RENEW, values).rowcount > 0
+def renew(connection: Connection, leases: Sequence[Lease], until: float) -> set[Lease]:
+    """Extend leases, even those that ran out; all but those whose job is gone or was taken."""
+    if not leases:
+        return set()
+    rows = connection.execute(_RENEW, {"leases": leases, "lease_ends": until})
+    return {(job, worker) for job, worker in rows}
 
 
-def finish(connection: Connection, job: str, worker: str) -> None:
-    """Delete a job, unless another worker took it."""
-    connection.execute(_FINISH, {"job": job, "holder": worker})
+def finish(connection: Connection, leases: Sequence[Lease]) -> None:
+    """Delete the jobs of these leases, but none that another worker took."""
+    if leases:
+        connection.execute(_FINISH, {"leases": leases})
 
 
 def give_back(connection: Connection, job: str, worker: str, trouble: str) -> None:
     """End the lease of a worker that cannot run its job, which then counts as lost."""
-    connection.execute(_RENEW, {"job": job, "holder": worker, "lease_ends": 0, "trouble": trouble})
+    connection.execute(_RENEW, {"leases": [(job, worker)], "lease_ends": 0, "trouble": trouble})
 
 
 def remove(connection: Connection, ids: Collection[str]) -> None:
@@ -171,11 +189,11 @@ def running(connection: Connection) -> dict[str, tuple[str, str]]:
     return {worker: (job, study) for worker, job, study in connection.execute(query)}
 
 
-def record_heartbeat(connection: Connection, worker: WorkerInfo, now: float) -> None:
-    """Note that a worker is alive."""
-    row = worker.model_dump(exclude={"id"}) | {"seen_at": now}
-    statement = upsert(connection, workers).values(id=worker.id, **row)
-    connection.execute(statement.on_conflict_do_update(index_elements=["id"], set_=row))
+def record_heartbeats(connection: Connection, alive: Sequence[WorkerInfo], now: float) -> None:
+    """Note that these workers are alive."""
+    # In one order, so that two servers that hear from the same workers do not deadlock.
+    rows = [vars(each) | {"seen_at": now} for each in sorted(alive, key=lambda each: each.id)]
+    connection.execute(replacing_insert(workers, connection.dialect.name), rows)
 
 
 def remove_worker(connection: Connection, worker: str) -> None:

@@ -20,6 +20,9 @@ from tenfold_service.engine.samplers import grid_size
 from tenfold_service.engine.study import Ending, Study
 
 _SEARCHES_AT_ONCE = 16
+_DEFAULTS_TRIED = (
+    "The default candidates have all been tried. Raise the budget to tune them further."
+)
 
 
 class CrossValidatedStudy(Study[TableSearch]):
@@ -180,7 +183,7 @@ class CrossValidatedStudy(Study[TableSearch]):
         if ending and ending.state == "failed":
             return ending
         if ending and self.final.stops_at_portfolio:
-            ending = Ending("complete", "The portfolio has been tried. A budget would tune it.")
+            ending = Ending("complete", _DEFAULTS_TRIED)
         units = self._tasks.units(self._with_winners())
         if failure := self._tasks.failure(units):
             return Ending("failed", failure)

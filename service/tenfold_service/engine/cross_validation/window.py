@@ -8,6 +8,8 @@ from tenfold_service.engine.search import Search
 _LOOKAHEAD = 4
 _WIDE_WINDOW = 1024
 _NARROW_WINDOW = 32
+_TRIALS_A_WORKER = 8
+"""With many workers, a wide window grows to this, so that each job can hold several fits."""
 
 
 class SamplerCall(NamedTuple):
@@ -39,11 +41,14 @@ def next_call(search: Search, workers: int, needs_all_results: bool) -> SamplerC
     if not search.sampler.adaptive:
         # A wide window lets many candidates share fits, but delays what a budget must stop.
         must_stop_soon = budget.seconds is not None or budget.failures is not None
-        window = _NARROW_WINDOW if must_stop_soon else _WIDE_WINDOW
-        window = budget.parallel or max(window, 2 * workers)
+        narrow = max(_NARROW_WINDOW, 2 * workers)
+        wide = max(_WIDE_WINDOW, _TRIALS_A_WORKER * workers)
+        window = budget.parallel or (narrow if must_stop_soon else wide)
         if len(unfinished) > (window - 1 if budget.parallel else window // 2):
             return None
-        return SamplerCall(int(min(window - len(unfinished), search.trial_limit - number)), 0)
+        # No more at once than are quickly stored, since results wait for the study's lock.
+        room = min(window - len(unfinished), _WIDE_WINDOW)
+        return SamplerCall(int(min(room, search.trial_limit - number)), 0)
     ahead = lookahead(search.spec, workers)
     if limited_by_time_alone(search.spec) and not needs_all_results:
         return SamplerCall(1, number) if len(unfinished) < ahead else None
