@@ -18,9 +18,9 @@ from sqlalchemy import (
 )
 
 from tenfold.jobs import WorkerInfo
+from tenfold_service.storage.database import replace_rows
 from tenfold_service.storage.schema import jobs, studies, study_files, units, workers
 from tenfold_service.storage.studies import AnyRow
-from tenfold_service.storage.trials import replacing_insert
 
 ID_PATTERN = r"^[0-9]{1,15}_[0-9a-f]{20}$"
 ALIVE_SECONDS = 15.0
@@ -193,7 +193,7 @@ def record_heartbeats(connection: Connection, alive: Sequence[WorkerInfo], now: 
     """Note that these workers are alive."""
     # In one order, so that two servers that hear from the same workers do not deadlock.
     rows = [vars(each) | {"seen_at": now} for each in sorted(alive, key=lambda each: each.id)]
-    connection.execute(replacing_insert(workers, connection.dialect.name), rows)
+    replace_rows(connection, workers, rows)
 
 
 def remove_worker(connection: Connection, worker: str) -> None:
