@@ -98,6 +98,22 @@ def test_the_threshold_for_costs_is_the_bayes_one(positive):
     assert Scorer(plan).score(np.array([0, 1]), missed) == {"neg_cost": -4.5}
 
 
+@pytest.mark.parametrize(
+    ("error", "share", "later", "best"),
+    [("false_negative", 0.35, 0.28, 1), ("false_positive", 0.65, 0.72, 0)],
+)
+def test_a_class_that_is_best_for_all_rows_stays_so_when_the_probabilities_shift(
+    error, share, later, best
+):
+    """A model without signal gives the classes' shares, which differ a little between folds."""
+    y = (np.arange(600) % 100 < 100 * share).astype(int)
+    odds = logit(share + np.repeat([0.01, 0.0, -0.01], 200))
+    plan = plan_for(metric="neg_cost", costs=cost_matrix({error: 5}, [0, 1], 1))
+    found = learned(plan, y, columns(odds)).model_dump()
+    said = adjust_responses(plan, found, {"predict_proba": columns(logit(np.array([later])))})
+    assert said["predict"].tolist() == [best]
+
+
 def test_weights_move_the_threshold_as_repeated_rows_would():
     y, odds = two_classes(20_000)
     plan, weights = plan_for(metric="accuracy"), np.where(y, 4.0, 1.0)

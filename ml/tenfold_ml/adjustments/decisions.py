@@ -93,7 +93,12 @@ def _threshold(metric: Metric, chances: Array, mass: Array, steps: int) -> float
     thresholds = np.unique([float(f"{each:.3g}") for each in (*ordered[spread], *even)])
     found = scores(thresholds)
     tied = thresholds[found == found.max()]
-    return float(tied[np.abs(tied - 0.5).argmin()])
+    aim = 0.5
+    if aim not in tied and (tied[0] == 0 or tied[-1] == 1):
+        # One class is best for every row. The shipped model's probabilities lie a little apart
+        # from these, so a threshold at their edge could turn all its predictions round.
+        aim = (tied[0] + tied[-1]) / 2
+    return float(tied[np.abs(tied - aim).argmin()])
 
 
 def _class_weights(metric: Metric, probabilities: Array, mass: Array) -> list[float]:
