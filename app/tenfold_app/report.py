@@ -17,7 +17,7 @@ from tenfold.summary import Summary
 from tenfold_app.diagnostics_report import feature_parts, held_out_parts, usage_lines
 from tenfold_app.terminal import printable
 
-_MAX_FAMILIES = 10
+_MAX_FAMILIES = 15  # enough for all the default ones
 _MAX_CURVES = 3
 _MAX_FINDINGS = 10
 

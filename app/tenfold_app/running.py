@@ -2,6 +2,7 @@
 
 import hashlib
 import re
+import shlex
 import sys
 from collections.abc import Callable, Mapping
 from contextlib import ExitStack
@@ -94,6 +95,9 @@ def run_study(
         from tenfold_app.report import print_report
 
         print_report(result, plain_console())
+        where = f" --url {shlex.quote(url)}" if url else ""
+        command = f"tenfold model {study.name} --output model.skops{where}"
+        errors.print(f"\nTo save the model: {command}", soft_wrap=True)
 
 
 def ask_tell_study_from(file: Path) -> tuple[StudySpec, DeclaredBudget]:
@@ -150,8 +154,9 @@ def _create(client: Client, fields: dict[str, Any], name: str) -> Study:
         try:
             stored = client.get_study(name).info().spec
             changed = stored.model_dump(mode="json", include={*CORRECTABLE, "budget", "inferred"})
+            # A conflict here names only the differences that a new run cannot apply.
             return client.create_study(fields | changed)
-        except (Conflict, InvalidInput, NotFound):
+        except (InvalidInput, NotFound):
             raise conflict from None
 
 

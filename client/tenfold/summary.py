@@ -128,11 +128,13 @@ def _cv_score(result: Result, pick: Pick) -> str:
 def _alternative(result: Result) -> str:
     best, simplest = result.best, result.simplest
     if best is None or simplest is None or best.trial == simplest.trial:
-        return "No simpler candidate that ran in full comes close enough to replace the best."
+        rival = "the best single model" if result.ensemble else "the best"
+        return f"No simpler candidate that ran in full comes close enough to replace {rival}."
     gap = score_text(best.value - simplest.value, beside=best.value)
-    words = f"The two differ by {gap}, which is within one standard error."
+    two = "It and the best single model" if result.ensemble else "The two"
+    words = f"{two} differ by {gap}, which is within one standard error."
     if float(gap) == 0:
-        words = "The two score the same."
+        words = f"{two} score the same."
     family = simplest.params["model"]
     if any(row.model == family and row.standing == "worse" for row in result.leaderboard):
         words += " Yet the best candidate of the simpler one's family is clearly worse."

@@ -171,7 +171,7 @@ def test_a_curve_on_few_folds_never_calls_the_chosen_value_wrong():
     (curve,) = build([chosen], plan, curves=runs).curves
     assert [point.side for point in curve.points] == ["underfitting", None, None, None]
     better = "On the curve's folds alone, m__C = 100 scores higher than 0.01."
-    assert curve.message.startswith("Against") and curve.message.endswith(better)
+    assert curve.message.startswith("Compared with") and curve.message.endswith(better)
     runs = [(p, [s] * 3, []) for p, s in zip(points, (0.9, 0.9, 0.9, 0.95), strict=True)]
     assert build([chosen], plan, curves=runs).curves[0].message == better
 

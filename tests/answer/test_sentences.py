@@ -124,7 +124,9 @@ def leads(f, level):
     return f.chosen in f.baselines and level == score_text(f.chosen.value)
 
 
-def lower_on_curve(f, name, home, clauses):
+def lower_on_curve(f, name, home, family, clauses):
+    if family != f.chosen.family:
+        return False
     home = f.point(home)
     for verb, x, onwards in re.findall(r"(\w+) at ([^ ,]+)(?: and (below|above))?", clauses):
         points = [f.point(x)]
@@ -373,7 +375,7 @@ CLAIMS = {
         quotes(f, t, v) and not f.doubt and not f.near_chance
     ),
     # Curves, and the ends of ranges
-    r"Against (\w+) = (\S+), the model (.*)": lower_on_curve,
+    r"Compared with (\w+) = (\S+), (\w+) (.*)": lower_on_curve,
     r"(On the curve's folds alone|In cross-validation), \w+ = (\S+) scores higher than (\S+)": (
         lambda f, where, rival, own: (
             f.point(rival).validation > f.point(own).validation

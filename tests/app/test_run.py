@@ -44,10 +44,14 @@ def write_study(folder, models, **spec):
     return path
 
 
-def test_the_example_prints_its_estimate_and_parameters():
-    report = tenfold("run", ROOT / "examples/breast_cancer.yaml").stdout
+def test_the_example_prints_its_estimate_and_how_to_save_its_model(tmp_path, monkeypatch):
+    done = tenfold("run", ROOT / "examples/breast_cancer.yaml")
     for expected in ("0.9916 ± 0.0100", "svm__C = 10", "svm__gamma = 0.01"):
-        assert expected in report
+        assert expected in done.stdout
+    _, *save = done.stderr.partition("To save the model: ")[2].split()
+    monkeypatch.chdir(tmp_path)
+    commands.tenfold(*save)
+    assert (tmp_path / "model.skops").exists()
 
 
 def test_ctrl_c_stops_cleanly_and_the_same_command_refits_no_finished_fold(tmp_path):
@@ -93,7 +97,8 @@ def test_an_edited_file_is_a_new_study_unless_it_is_named(tmp_path, monkeypatch)
                 trials,
                 complete,
             )
-        assert "seed is 0 there and 5 here" in run(1, 2, 4, name="named", seed=5, status=1)
+        refusal = run(1, 2, 4, name="named", seed=5, status=1)
+        assert "seed is 0 there and 5 here" in refusal and "budget" not in refusal
         assert run(1, 3, name="named", budget={"trials": 4}) == "named"
         assert [t["params"]["ridge__alpha"] for t in api.trials("named")][3:] == [3]
         assert "Every candidate failed" in run(-1, status=1)

@@ -108,6 +108,14 @@ def test_charts_keep_trials_from_before_a_space_was_changed(api, tab):
     assert traces(tab.chart("Parallel coordinates"))["Marked"]["y"][:3] == [0, 1, 0.25]
 
 
+def test_a_slice_has_ticks_where_its_trials_fill_little_of_a_log_range(api, tab):
+    name = api.create(space={"rate": {"type": "float", "low": 1e-6, "high": 1, "log": True}})
+    trials = [{"params": {"rate": rate}, "value": rate} for rate in (0.02, 0.03, 0.06)]
+    api.ok("POST", f"/studies/{name}/trials", {"trials": trials})
+    tab.sign_in(TOKEN, f"/studies/{name}")
+    expect(tab.chart("Slices").locator(".xtick")).to_contain_text(["0.03", "0.05"])
+
+
 def test_the_parameters_that_matter_most_have_columns(api, tab):
     names = [f"p{n}" for n in range(14)]
     name = api.create(space={each: {"type": "float", "low": 0, "high": 1} for each in names})

@@ -243,7 +243,7 @@ def test_what_is_unknown_is_a_404_page(visitor):
     ]:
         reply = visitor.get(path)
         assert (reply.status_code, reply.headers["content-type"][:9]) == (404, "text/html"), path
-        assert message in reply.text
+        assert message in reply.text and "Sign out" in reply.text, path
     assert visitor.get("/v1/nowhere").headers["content-type"] == "application/problem+json"
 
 

@@ -177,7 +177,7 @@ def _validation_curve(plan: Plan, chosen: Candidate, name: str, samples: list[_S
         marked = below[index] and not min(home, peak) < index < max(home, peak)
         side = _side(sample, reference, sign * (index - home)) if marked else None
         points.append(_score(plan, sample, sample.x == own, side))
-    sentences = [_describe(name, points, below, home)] if any(below) else []
+    sentences = [_describe(chosen.family, name, points, below, home)] if any(below) else []
     if above:
         rival, kept = max(above, key=lambda sample: sample.value).x, reference.x
         fewer = plan.cv.type != "loo" and len(reference.fold_scores) < len(chosen.fold_scores)
@@ -231,7 +231,9 @@ def _side(sample: _Sample, reference: _Sample, flexibility: int) -> Side | None:
     return "overfitting" if flexibility > 0 else "underfitting"
 
 
-def _describe(name: str, points: list[CurveScore], below: list[bool], home: int) -> str:
+def _describe(
+    family: str, name: str, points: list[CurveScore], below: list[bool], home: int
+) -> str:
     """Says where the score is clearly lower than at `home`, on each side, and why if known."""
     clauses = []
     for flank, onwards in ((range(home)[::-1], "below"), (range(home + 1, len(points)), "above")):
@@ -240,7 +242,8 @@ def _describe(name: str, points: list[CurveScore], below: list[bool], home: int)
             nearest = points[lower[0]]
             tail = f" and {onwards}" if len(lower) > 1 and flank[-len(lower)] == lower[0] else ""
             clauses.append(f"{_VERBS[nearest.side]} at {value_text(nearest.x)}{tail}")
-    return f"Against {name} = {value_text(points[home].x)}, the model {', and '.join(clauses)}."
+    reference = f"{name} = {value_text(points[home].x)}"
+    return f"Compared with {reference}, {family} {', and '.join(clauses)}."
 
 
 def _learning_curve(plan: Plan, samples: list[_Sample]) -> Curve:

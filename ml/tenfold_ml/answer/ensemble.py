@@ -15,10 +15,10 @@ def describe_ensemble(plan: Plan, scores: StudyScores, best: Candidate) -> Ensem
     sentences = [_gain(plan, gain, best)] if gain else []
     if cost and single_cost:
         sentences.append(
-            f"Its file has {_size(cost)} against {_size(single_cost)}, and it predicts 1,000 rows "
-            f"in {_time(cost)} against {_time(single_cost)}."
+            f"Its file has {_size(cost)} instead of {_size(single_cost)}, and it predicts 1,000 "
+            f"rows in {_time(cost)} instead of {_time(single_cost)}."
         )
-    sentences.append("`--select single` chooses one model.")
+    sentences.append("For a single model, use `--select single`.")
     return Ensemble(gain=gain, cost=cost, single_cost=single_cost, message=" ".join(sentences))
 
 
@@ -33,13 +33,15 @@ def _gain(plan: Plan, gain: Difference, best: Candidate) -> str:
         return score_text(value, beside=best.value)
 
     verb = "gains" if gain.value >= 0 else "loses"
-    words = f"Against the best single model, it {verb} {text(abs(gain.value))} in {plan.metric}"
+    words = (
+        f"Compared with the best single model, it {verb} {text(abs(gain.value))} in {plan.metric}"
+    )
     if gain.low is None or gain.high is None:
         return f"{words}."
     words += f" (95% interval of the gain: {text(gain.low)} to {text(gain.high)})"
     if is_ahead(gain, best.value) or gain.high < 0:
         return f"{words}."
-    return f"{words}, which the folds cannot tell from no difference."
+    return f"{words}, which may be chance."
 
 
 def _size(cost: ModelCost) -> str:

@@ -1,6 +1,7 @@
 """What every page shares: its guard, its headers, and how its errors look."""
 
 from collections.abc import Callable, Coroutine
+from contextlib import suppress
 from http import HTTPStatus
 from typing import Any
 from urllib.parse import quote, urlencode
@@ -10,7 +11,8 @@ from fastapi.concurrency import run_in_threadpool
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import HTMLResponse, RedirectResponse
 
-from tenfold.errors import Forbidden, TenfoldError, Unauthorized
+from tenfold.admin import Identity
+from tenfold.errors import Forbidden, TenfoldError, Unauthorized, Unavailable
 from tenfold_service import sessions
 from tenfold_service.api import cookies
 from tenfold_service.api.router import Router
@@ -56,10 +58,24 @@ def is_browsing(request: Request) -> bool:
     return "text/html" in request.headers.get("accept", "")
 
 
+def unknown_page(request: Request) -> Response:
+    """The page for an address that no route has, with the menu if its reader is signed in."""
+    with suppress(Unavailable):
+        _identify(request)
+    return error_page(request, 404, NO_SUCH_PAGE)
+
+
+def _identify(request: Request) -> Identity | None:
+    """The session's owner, for the frame of a page that no guard has let through."""
+    session = request.cookies.get(cookies.SESSION)
+    caller = sessions.identify(service_of(request), session) if session else None
+    request.state.caller = caller
+    return caller
+
+
 def _refusal(request: Request, error: Forbidden) -> Response:
     """Why a page is closed to its caller. A token for one study has that study as its home."""
-    session = request.cookies.get(cookies.SESSION)
-    caller = request.state.caller = session and sessions.identify(service_of(request), session)
+    caller = _identify(request)
     if caller and caller.study and request.scope["path"] == "/":
         return redirect(f"/studies/{caller.study}")
     return error_page(request, error.status, str(error))

@@ -4,13 +4,14 @@ from collections.abc import Awaitable, Callable
 from typing import cast
 
 from fastapi import FastAPI, Request, Response
+from fastapi.concurrency import run_in_threadpool
 from fastapi.staticfiles import StaticFiles
 from starlette.exceptions import HTTPException
 
 from tenfold_service.api.access import PUBLIC
 from tenfold_service.dashboard import pages, signing_in
 from tenfold_service.dashboard.assets import STATIC, plotly_script
-from tenfold_service.dashboard.rendering import NO_SUCH_PAGE, error_page, is_browsing, page_router
+from tenfold_service.dashboard.rendering import is_browsing, page_router, unknown_page
 
 _router = page_router()
 _OWN_FILES = StaticFiles(directory=STATIC)
@@ -35,5 +36,5 @@ def add_dashboard(app: FastAPI) -> None:
     @app.exception_handler(404)
     async def unknown_address(request: Request, error: HTTPException) -> Response:
         if is_browsing(request) and not request.scope["path"].startswith("/v1/"):
-            return error_page(request, 404, NO_SUCH_PAGE)
+            return await run_in_threadpool(unknown_page, request)
         return await as_problem(request, error)

@@ -17,6 +17,8 @@ const STYLES = {
 
 export function intermediate({ page, feed, best, scale, valueName, chartOf }) {
   if (!feed.curves.length && !feed.metric) return null;
+  // A cross-validated trial that met no rung has one point, its final score.
+  if (page.study.plan && feed.curves.every((curve) => curve.steps.length < 2)) return null;
   const name = feed.metric || valueName;
   const figure = () => {
     const states = new Map(feed.trials.map((trial) => [trial.number, trial.state]));

@@ -1,5 +1,6 @@
 import { h } from "../core/dom.js";
 import { shortenedApart } from "../core/labels.js";
+import { extent } from "../core/numbers.js";
 import { blank, card } from "../parts/basics.js";
 import { Pager } from "../parts/pager.js";
 import { chart } from "../plot/chart.js";
@@ -53,6 +54,7 @@ function figure(context, dimension, title) {
     points("Best", best, x, star),
     failedPoints(trials, x),
   ];
-  const axes = { xaxis: { ...dimension.axis(), title: titled(title) }, ...valueAxes(context) };
-  return { data, layout: { ...axes, showlegend: false } };
+  const drawn = trials.length ? extent(trials.map(x)) : undefined;
+  const xaxis = { ...dimension.axis(drawn), title: titled(title) };
+  return { data, layout: { xaxis, ...valueAxes(context), showlegend: false } };
 }

@@ -18,7 +18,7 @@ export function trialCurves(study, trial) {
   const isDrawn = (point) => !study.spec.folds || point.fold !== null;
   const curves = [[valueName(study), trial.curve], ...Object.entries(trial.metric_curves)]
     .map(([name, points], at) => ({ name, at, points: points.filter(isDrawn) }))
-    .filter(({ points }) => points.length);
+    .filter(({ points }) => points.length > (study.plan ? 1 : 0)); // one is the score of its folds
   if (!curves.length) return null;
   const names = curves.map((curve) => curve.name);
   const titles = shortenedApart(names, 28);

@@ -70,11 +70,12 @@ export class Dimension {
     return [this.ends[0], ...(isInside ? [rounded] : []), this.ends[1]];
   }
 
-  axis() {
+  /** `ends` are those of the places that are drawn, if these cover only part of the range. */
+  axis(ends = this.ends) {
     const title = titled(this.name);
     if (this.choices) return { title, ...labelled(this.ticks(), this.textsAt(this.ticks())) };
-    const isShortCount = this.parameter.type === "int" && this.ends[1] - this.ends[0] < 6;
-    return { title, ...numberAxis(this.isLog, this.ends), ...(isShortCount && { dtick: 1 }) };
+    const isShortCount = this.parameter.type === "int" && !this.isLog && ends[1] - ends[0] < 6;
+    return { title, ...numberAxis(this.isLog, ends), ...(isShortCount && { dtick: 1 }) };
   }
 }
 

@@ -8,7 +8,7 @@ export function color(name) {
   return getComputedStyle(document.documentElement).getPropertyValue(`--${name}`).trim();
 }
 
-const SYMBOLS = ["circle", "square", "diamond", "triangle-up", "triangle-down", "cross", "hexagon"];
+const SYMBOLS = ["circle", "square", "diamond", "triangle-up", "triangle-down", "cross", "bowtie"];
 const SERIES_COLORS = 6;
 const TICKS = { exponentformat: "e", minexponent: 5, separatethousands: true };
 

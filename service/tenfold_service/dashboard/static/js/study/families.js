@@ -62,6 +62,9 @@ export function outerFolds(page) {
   const picture = ({ score: value, winner }) =>
     value !== null && interval({ value }, domain, { rival: winner.value });
   const scoreText = scoreFormat(rows.flatMap((row) => [row.winner.value, row.score]));
+  const isMixed = rows.some((row) => row.members?.length > 1);
+  const chosen = ({ members }) =>
+    members.length > 1 ? `An ensemble of ${members.length}` : "The winner";
   const keyed = (kind, text) => [h("span", { class: `key ${kind}` }), text];
   const columns = [
     { title: "Fold", cell: (row) => row.fold },
@@ -72,6 +75,7 @@ export function outerFolds(page) {
       kind: "number",
       cell: (r) => scoreText(r.winner.value),
     },
+    isMixed && { title: "Tested", cell: chosen },
     { title: keyed("point", "Outer score"), kind: "number", cell: (row) => scoreText(row.score) },
     { title: "Compared", kind: "picture", cell: picture },
     {
@@ -81,7 +85,10 @@ export function outerFolds(page) {
     },
   ].filter(Boolean);
   const more = rows.length > MAX_OUTER_FOLDS ? ` These are the first ${MAX_OUTER_FOLDS}.` : "";
-  const about = "Each fold ran its own search, blind to the rows that then scored its winner.";
+  const about = isMixed
+    ? "Each fold ran its own search, blind to its test rows. The inner score is that of its best " +
+      "single trial, and the outer score that of the model that it tested."
+    : "Each fold ran its own search, blind to the rows that then scored its winner.";
   return card(
     { title: "Each outer fold's winner", about: about + more, wide: true },
     table({
