@@ -126,3 +126,15 @@ def test_an_unreadable_report_counts_only_if_it_is_the_last(line):
 def test_a_line_without_end_is_not_kept():
     output = printed(b"x" * 3_000_000 + b'\ntenfold: {"value": 2}\n', size=2**16)
     assert (output.final, len(output.tail())) == ({"value": 2}, 10_000)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "left_out"),
+    [
+        (["--lr={lr}", "{amp?--amp}", "{act} {sizes}", "{{shift}}"], ["decay", "shift"]),
+        (["{lr}", "{params}"], []),
+        (["{dir}"], []),
+    ],
+)
+def test_parameters_that_a_command_forgets_are_found(arguments, left_out):
+    assert Command(["sh", *arguments], SPEC).left_out() == left_out

@@ -210,3 +210,11 @@ def test_a_run_is_told_by_its_number_fold_and_outer_fold(new_study):
         study.tell(run.number, run.fold + 10 * (run.outer or 0), fold=run.fold, outer=run.outer)
     assert study.best().fold_scores == [0, 1]
     assert study.result().estimate.fold_scores == [2, 12]
+
+
+def test_a_conflict_names_change_only_where_that_would_help(new_study):
+    new_study(name="edited", budget={"trials": 2})
+    with pytest.raises(Conflict, match=r"study\.change"):
+        new_study(name="edited", budget={"trials": 3})
+    with pytest.raises(Conflict, match=r"Use another name\.$"):
+        new_study(name="edited", budget={"trials": 3}, seed=1)

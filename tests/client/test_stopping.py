@@ -1,6 +1,7 @@
 """How `optimize` ends: callbacks, SIGTERM, and a study that has nothing to run."""
 
 import os
+import re
 import signal
 import subprocess
 import sys
@@ -128,3 +129,12 @@ def test_every_attempt_of_a_run_has_the_same_folder_and_rows(new_study, tmp_path
     assert (again.fold, (again.directory / "weights").read_text()) == (first.fold, "kept")
     assert not any(other.directory.iterdir())
     assert again.split(10).test == other.split(10).train
+
+
+@pytest.mark.parametrize("budget", [{"plateau": 1}, {"target": 0}])
+def test_the_change_that_is_advised_reopens_the_study(new_study, caplog, budget):
+    study = new_study(budget=budget)
+    for _ in range(2):
+        study.optimize(lambda trial: trial.number)
+    advice = re.search(r"study\.change\(.*?\)", caplog.text)[0]
+    assert eval(advice).state == "running"

@@ -373,3 +373,10 @@ def test_a_constraint_named_value_limits_the_final_value(folds):
     assert study.result().best.value == 0.2
     with pytest.raises(InvalidInput, match="rename that metric"):
         tell(study, one(study), value=1, metrics={"value": 2})
+
+
+def test_a_result_says_that_its_estimate_waits_for_a_budget():
+    for budget, notes in (({}, 1), ({"plateau": 5}, 0)):
+        study = study_of(confirm=2, budget=budget)
+        tell(study, one(study), value=1)
+        assert ["no `budget`" in note for note in study.result().notes] == [True] * notes

@@ -45,6 +45,12 @@ class Agent:
             )
         self._spec, self._options, self._environment = info.spec, options, environment
         self._command = Command(options.command, info.spec)
+        if left_out := self._command.left_out():
+            log.warning(
+                "The command has no placeholder for %s. Unless the program reads "
+                "TENFOLD_TRIAL_PARAMS, searching that changes nothing.",
+                ", ".join(left_out),
+            )
         objectives = list(info.spec.objectives or ())
         if options.value and (
             lacking := [n for n in objectives if n not in options.value.groupindex]

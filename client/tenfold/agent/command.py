@@ -101,6 +101,14 @@ class Command:
                         f"{near_miss(name, sorted(known))} For the text itself, double its braces."
                     )
 
+    def left_out(self) -> list[str]:
+        """The parameters that have no placeholder, if others have one."""
+        found = (match[2] or "" for word in self._arguments for match in _BRACES.finditer(word))
+        named = {each for name in found for each in (name, name.partition("?")[0])}
+        if "params" in named or not named & self._parameters:
+            return []
+        return sorted(self._parameters - named)
+
     def filled(self, params: Mapping[str, Any], facts: Mapping[str, Any]) -> list[str]:
         """The command for one run."""
         texts: dict[str, str | None] = dict.fromkeys(self._parameters)

@@ -26,7 +26,7 @@ Objective = Callable[[Trial], Value | None]
 Callback = Callable[["Study", Trial], object]
 
 _WAYS_ON = {
-    "complete": 'To run more, raise its budget, as in study.change(budget={{"trials": {more}}}), '
+    "complete": "To run more, raise its budget, as in study.change(budget={more}), "
     "widen its space, or give the study a new name.",
     "failed": "Mend the cause, and call study.resume(retry_failed=True).",
     "cancelled": "To search again, give the study a new name.",
@@ -126,9 +126,9 @@ class OptimizeLoop:
             return
         self._streak += 1
         self._failure = str(trial.reason).partition("\n")[0], error
-        log.warning(
-            "Trial %d of %s failed: %s", trial.number, trial.study, trial.reason, extra=where
-        )
+        study = trial.study if trial.outer is None else f"outer fold {trial.outer} of {trial.study}"
+        what = f"Trial {trial.number}" + ("" if trial.fold is None else f", fold {trial.fold},")
+        log.warning("%s of %s failed: %s", what, study, trial.reason, extra=where)
 
     def _call_objective(self, trial: Trial) -> Value | None:
         try:
@@ -180,8 +180,20 @@ class OptimizeLoop:
 def _explain_idleness(info: StudyInfo) -> None:
     why = "All that is left is running elsewhere. A dead client's trial comes back with its lease."
     if way_on := _WAYS_ON.get(info.state):
-        why = f"It has ended: {info.reason} {way_on.format(more=2 * info.counts.total)}"
+        why = f"It has ended: {info.reason} {way_on.format(more=_larger_budget(info))}"
     log.warning("No trial of %s was run. %s", info.name, why, extra={"study": info.name})
+
+
+def _larger_budget(info: StudyInfo) -> str:
+    """A change of the limit that has ended a study, as Python."""
+    budget, reason = info.spec.budget, info.reason or ""
+    if "reached the target" in reason:
+        return '{"target": None}'
+    if budget.plateau and "budget.plateau" in reason:
+        return f'{{"plateau": {2 * budget.plateau}}}'
+    if budget.seconds and "seconds is spent" in reason:
+        return f'{{"seconds": {2 * budget.seconds:g}}}'
+    return f'{{"trials": {2 * info.counts.total}}}'
 
 
 def _has_runs(spec: StudySpec) -> bool:

@@ -9,7 +9,7 @@ from typing import Any
 from tenfold.datasets import Dataset
 from tenfold.errors import Conflict, InvalidInput, NotFound
 from tenfold.plan import Plan
-from tenfold.spec import DataSpec, StudySpec
+from tenfold.spec import CORRECTABLE, DataSpec, StudySpec
 from tenfold.wire import canonical
 from tenfold_service.commands.read_options import check_read_alike
 from tenfold_service.commands.sources import Sources, notes_on, read_sources
@@ -150,7 +150,11 @@ def _exists(service: Service, name: str, spec: StudySpec) -> bool:
         _require_same_sharing(name, spec, row)
         return True
     shown = "; ".join(list(_differences("", now, sent))[:10])
-    raise Conflict(f"A study named {name} exists with another spec: {shown}. Use another name.")
+    differing = {key for key in sent if canonical(sent[key]) != canonical(now[key])}
+    way = "Use another name"
+    if differing <= {*CORRECTABLE, "budget"}:
+        way += ", or change this study with `study.change` or `tenfold change`"
+    raise Conflict(f"A study named {name} exists with another spec: {shown}. {way}.")
 
 
 def _require_same_sharing(name: str, spec: StudySpec, row: AnyRow) -> None:

@@ -9,6 +9,7 @@ import numpy as np
 from tenfold.formatting import count_text, score_text, value_text
 from tenfold.objectives import FrontTrial
 from tenfold.result import Edge, Estimate, Luck, OuterFold, Pick, Result
+from tenfold.spec import Budget
 from tenfold_ml.answer.paired import t_quantile
 from tenfold_service.engine.ask_tell.search import AskTellSearch
 from tenfold_service.engine.ask_tell.smoothing import smoothed_best
@@ -56,9 +57,15 @@ def result(name: str, searches: Sequence[AskTellSearch], late: bool, can_retry: 
         if scored < len(inner):
             need = ", and a nested estimate needs two" if scored < 2 else ""
             notes.append(f"Of the {len(inner)} outer folds, {scored} gave a score{need}.")
+    elif not final.is_closed(late) and not _has_an_end(final.spec.budget):
+        notes.append("The estimate comes when the search ends, and it has no `budget` to end it.")
     edges = list(_edges(final, best))
     known = _given(estimate=estimate, luck=luck, outer_folds=outer_folds, edges=edges, notes=notes)
     return Result(study=name, best=_pick(best), **known)
+
+
+def _has_an_end(budget: Budget) -> bool:
+    return bool(budget.trials or budget.seconds or budget.plateau) or budget.target is not None
 
 
 def _given(**fields: Any) -> dict[str, Any]:
