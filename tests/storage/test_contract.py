@@ -58,6 +58,28 @@ def test_a_trial_comes_back_exactly(database):
     assert repr(stored) == repr(trial)
 
 
+def test_rows_that_are_written_together_come_back_exactly(database):
+    study = create(database)
+    values = [5e-324, 1.7976931348623157e308, -1 / 3, 1e22, 123456789.123456789]
+    batch = {n: Trial(0, n, {"n": n}, 1767225600.123456 + n) for n in range(len(values))}
+    with database.write() as connection:
+        trials.store(connection, study, 2**40, [Changes(added=batch)])
+        for trial, value in zip(batch.values(), values, strict=True):
+            trial.complete(2.0, value)
+            trial.worker = 'a "quoted" \\u0000 \\ \n\x1f 😀 null'
+        trials.store(connection, study, 2**40 + 1, [Changes(changed=batch)])
+    with database.read() as connection:
+        assert repr(trials.changed_since(connection, study, 2**40)) == repr(list(batch.values()))
+
+
+def test_a_new_trial_never_takes_the_place_of_a_stored_one(database):
+    study = create(database)
+    with database.write() as connection:
+        add_trial(connection, study, Trial(0, 0, {"x": 1}, 0.0))
+    with pytest.raises(exc.IntegrityError), database.write() as connection:
+        add_trial(connection, study, Trial(0, 0, {"x": 2}, 0.0))
+
+
 @pytest.mark.parametrize(
     "fields", [{"state": "complete"}, {"value": 1.0}, {"state": "done"}, {"number": 0}]
 )

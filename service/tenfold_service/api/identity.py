@@ -8,7 +8,7 @@ from tenfold import limits
 from tenfold_service.api.routing import StudyName, caller_of, service_of
 from tenfold_service.storage import studies
 
-_GivenId = Annotated[
+StudyId = Annotated[
     int | None,
     Query(
         ge=0,
@@ -18,21 +18,18 @@ _GivenId = Annotated[
 ]
 
 
-async def _meant_id(request: Request, name: StudyName, study_id: _GivenId = None) -> int | None:
+def meant_id(request: Request, name: str, given: int | None) -> int | None:
+    """The id that the request gives, or else that of the study to which its token is limited."""
     if (only := caller_of(request).study_id) is None:
-        return study_id
-    studies.require_id(name, only, study_id)
+        return given
+    studies.require_id(name, only, given)
     return only
 
 
-StudyId = Annotated[int | None, Depends(_meant_id)]
-"""The id that the request gives, or else that of the study to which its token is limited."""
-
-
 def _require_same_study(request: Request, name: StudyName, study_id: StudyId = None) -> None:
-    if study_id is not None:
+    if (meant := meant_id(request, name, study_id)) is not None:
         with service_of(request).database.read() as connection:
-            studies.require_id(name, studies.get(connection, name, "id").id, study_id)
+            studies.require_id(name, studies.get(connection, name, "id").id, meant)
 
 
 SAME_STUDY = [Depends(_require_same_study)]

@@ -9,7 +9,7 @@ from tenfold.spec import DeclaredBudget, StudySpec
 from tenfold.studies import ResumeRequest, StudyChange, StudyInfo, StudyPage
 from tenfold_service.api import examples
 from tenfold_service.api.access import EDITOR, MEMBER, OWNER, READ
-from tenfold_service.api.identity import SAME_STUDY, StudyId
+from tenfold_service.api.identity import SAME_STUDY, StudyId, meant_id
 from tenfold_service.api.routing import (
     IdempotencyKey,
     StudyName,
@@ -131,4 +131,5 @@ def delete_study(
     request: Request, name: StudyName, keep_dataset: bool = False, study_id: StudyId = None
 ) -> None:
     """Delete a study and its files, and its owner's dataset if no other study uses that."""
-    controls.delete(service_of(request), name, keep_dataset=keep_dataset, study_id=study_id)
+    meant = meant_id(request, name, study_id)
+    controls.delete(service_of(request), name, keep_dataset=keep_dataset, study_id=meant)

@@ -21,7 +21,7 @@ from tenfold.trials import (
 )
 from tenfold_service.api import examples
 from tenfold_service.api.access import EDITOR, READ, TRAINER
-from tenfold_service.api.identity import SAME_STUDY, StudyId
+from tenfold_service.api.identity import SAME_STUDY, StudyId, meant_id
 from tenfold_service.api.routing import (
     IdempotencyKey,
     StudyName,
@@ -31,7 +31,6 @@ from tenfold_service.api.routing import (
     scoped_key,
     service_of,
 )
-from tenfold_service.core import Service
 from tenfold_service.queries import history, results
 from tenfold_service.storage.studies import require_id
 
@@ -49,11 +48,13 @@ _CSV, _PARQUET = "text/csv", "application/vnd.apache.parquet"
 
 
 async def _edit(
-    service: Service, name: str, study_id: int | None, operation: Callable[["AskTellStudy"], T]
+    request: Request, name: str, study_id: int | None, operation: Callable[["AskTellStudy"], T]
 ) -> T:
+    service, meant = service_of(request), meant_id(request, name, study_id)
+
     # The id is checked in the operation's own transaction, where that costs no query.
     def checked(study: "StoredStudy") -> T:
-        require_id(name, study.id, study_id)
+        require_id(name, study.id, meant)
         return operation(study.ask_tell)
 
     outcome: T = await service.commits.run(service.studies.edit_batch, name, request=checked)
@@ -71,12 +72,12 @@ async def suggest(
     """Lease trials to run. There may be fewer than `count`."""
     ask = ask or SuggestRequest()
     key = scoped_key(request, idempotency_key, ask.worker)
-    service = service_of(request)
-    outcome = await _edit(service, name, study_id, lambda study: study.suggest(ask, key))
+    outcome = await _edit(request, name, study_id, lambda study: study.suggest(ask, key))
     if not isinstance(outcome, Suggestions):
         from tenfold_service.commands import ask_tell
 
-        outcome = await run_in_threadpool(ask_tell.suggest_slowly, service.studies, name, ask, key)
+        studies = service_of(request).studies
+        outcome = await run_in_threadpool(ask_tell.suggest_slowly, studies, name, ask, key)
     return reply(outcome)
 
 
@@ -88,7 +89,7 @@ async def report(
     study_id: StudyId = None,
 ) -> Response:
     """Report values, progress or failures. Sent again it counts once; a conflict gets 409."""
-    return reply(await _edit(service_of(request), name, study_id, lambda s: s.report(batch)))
+    return reply(await _edit(request, name, study_id, lambda s: s.report(batch)))
 
 
 @router.post(

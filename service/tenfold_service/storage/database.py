@@ -5,9 +5,8 @@ import os
 import sqlite3
 import threading
 import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
-from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -155,28 +154,9 @@ def _database_started(_: DatabaseStarted, compiler: SQLCompiler, **__: object) -
     return "(extract(epoch FROM pg_postmaster_start_time()) * 1000000)::bigint"
 
 
-_INSERTS: dict[str, Callable[[Table], postgresql.Insert | sqlite.Insert]] = {
-    "sqlite": sqlite.insert,
-    "postgresql": postgresql.insert,
-}
-
-
 def upsert(connection: Connection, table: Table) -> postgresql.Insert | sqlite.Insert:
     """An INSERT that takes ON CONFLICT."""
-    return _INSERTS[connection.dialect.name](table)
-
-
-def replace_rows(connection: Connection, table: Table, rows: Sequence[Mapping[str, Any]]) -> None:
-    """Store whole rows, each in the place of any that has its key."""
-    if rows:
-        connection.execute(_replacing_insert(connection.dialect.name, table), rows)
-
-
-@cache
-def _replacing_insert(dialect: str, table: Table) -> postgresql.Insert | sqlite.Insert:
-    statement = _INSERTS[dialect](table)
-    others = {c.name: statement.excluded[c.name] for c in table.c if not c.primary_key}
-    return statement.on_conflict_do_update(index_elements=table.primary_key, set_=others)
+    return sqlite.insert(table) if connection.dialect.name == "sqlite" else postgresql.insert(table)
 
 
 def parse_url(text: str) -> URL:

@@ -9,7 +9,7 @@ from typing import Literal
 
 from sqlalchemy import ColumnElement, Connection, Table, delete, func, insert, select, update
 
-from tenfold_service.storage.database import replace_rows
+from tenfold_service.storage.bulk import replace_rows
 from tenfold_service.storage.schema import (
     events,
     identity,

@@ -18,7 +18,7 @@ from sqlalchemy import (
 )
 
 from tenfold.jobs import WorkerInfo
-from tenfold_service.storage.database import replace_rows
+from tenfold_service.storage.bulk import replace_rows
 from tenfold_service.storage.schema import jobs, studies, study_files, units, workers
 from tenfold_service.storage.studies import AnyRow
 

@@ -27,7 +27,7 @@ from sqlalchemy import (
 )
 
 from tenfold_service.engine.records import Trial
-from tenfold_service.storage.database import replace_rows
+from tenfold_service.storage.bulk import replace_rows
 from tenfold_service.storage.schema import studies, trial_metrics, trials
 from tenfold_service.storage.studies import AnyRow
 from tenfold_service.storage.trials import COLUMNS

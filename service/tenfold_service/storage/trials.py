@@ -10,14 +10,13 @@ from sqlalchemy import (
     Table,
     bindparam,
     func,
-    insert,
     select,
     type_coerce,
     update,
 )
 
 from tenfold_service.engine.records import Changes, Log, Run, StepValue, Trial
-from tenfold_service.storage.database import replace_rows
+from tenfold_service.storage.bulk import insert_rows, replace_rows
 from tenfold_service.storage.schema import WHOLE_TRIAL, JsonText, logs, steps, trials
 
 
@@ -45,11 +44,8 @@ COLUMNS = _columns(trials, [field.name for field in fields(Trial)])
 """In the order of Trial's fields."""
 
 _STEP_COLUMNS = _columns(steps, StepValue._fields)
-_FIXED = ("search", "number", "created_at", "added_key")
-_CHANGING = [field.name for field in fields(Trial) if field.name not in _FIXED]
 
-_INSERT = insert(trials)
-_UPDATE = update(trials).where(
+_RENEW = update(trials).where(
     trials.c.study_id == bindparam("study"),
     trials.c.search == bindparam("in_search"),
     trials.c.number == bindparam("trial"),
@@ -68,10 +64,15 @@ def store(connection: Connection, study_id: int, revision: int, changes: list[Ch
     changed = [trial for each in changes for trial in each.changed.values()]
     for trial in (*added, *changed):
         trial.revision = revision
-    if added:
-        connection.execute(_INSERT, [{"study_id": study_id, **_row(trial)} for trial in added])
-    _update(connection, study_id, [t for c in changes for t in c.renewed.values()], ["runs"])
-    _update(connection, study_id, changed, _CHANGING)
+    insert_rows(connection, trials, [_row(study_id, trial) for trial in added])
+    renewed = [
+        {"study": study_id, "in_search": t.search, "trial": t.number, "runs": _runs(t)}
+        for each in changes
+        for t in each.renewed.values()
+    ]
+    if renewed:
+        connection.execute(_RENEW, renewed)
+    replace_rows(connection, trials, [_row(study_id, trial) for trial in changed])
     new_steps = [step for each in changes for step in each.steps]
     _replace(connection, steps, new_steps, {"study_id": study_id, "revision": revision})
     _replace(
@@ -79,21 +80,13 @@ def store(connection: Connection, study_id: int, revision: int, changes: list[Ch
     )
 
 
-def _row(trial: Trial) -> dict[str, Any]:
-    runs = [{k: v for k, v in vars(run).items() if v is not None} for run in trial.runs or ()]
-    return vars(trial) | {"runs": runs or None}
+def _row(study_id: int, trial: Trial) -> dict[str, Any]:
+    return vars(trial) | {"study_id": study_id, "runs": _runs(trial)}
 
 
-def _update(
-    connection: Connection, study_id: int, changed: Collection[Trial], columns: Sequence[str]
-) -> None:
-    if changed:
-        rows = [
-            {name: row[name] for name in columns}
-            | {"study": study_id, "in_search": row["search"], "trial": row["number"]}
-            for row in map(_row, changed)
-        ]
-        connection.execute(_UPDATE, rows)
+def _runs(trial: Trial) -> list[dict[str, Any]] | None:
+    runs = trial.runs or ()
+    return [{k: v for k, v in vars(run).items() if v is not None} for run in runs] or None
 
 
 def _replace(
