@@ -5,6 +5,7 @@ import os
 import tarfile
 from pathlib import Path
 
+import numpy as np
 import pytest
 from alembic import command
 from alembic.config import Config
@@ -12,7 +13,7 @@ from sqlalchemy import MetaData, create_engine, text
 
 from tenfold_migrations import VERSION_TABLE
 from tenfold_service.storage.database import Database
-from tests.storage.sample_home import read_all
+from tests.storage.sample_home import named, predictions_of, read_all
 from tests.support.api import Api, served
 
 RELEASES = sorted((Path(__file__).parent / "releases").glob("*.tar.xz"))
@@ -43,6 +44,7 @@ def copy_to_postgres(file, url):
             if table.name != VERSION_TABLE and (
                 rows := reading.execute(table.select()).mappings().all()
             ):
+                writing.execute(table.delete())  # a migration gives each database an identity
                 writing.execute(table.insert(), rows)
     source.dispose()
     target.close()
@@ -53,6 +55,14 @@ def assert_goes_on(api):
     for name in ("nested", "flat"):
         api.ok("PATCH", f"/studies/{name}", {"budget": {"trials": 8}, "mix_versions": True})
         assert api.result(name)["estimate"] and len(api.trials(name)) == 8
+
+
+def assert_runs_go_on(api):
+    (run,) = api.suggest("folded")["trials"]
+    assert (run["number"], run["fold"], run["attempt"]) == (0, 1, 2)
+    api.report("folded", named(run) | {"value": 1.5})
+    assert api.ok("GET", "/studies/folded/result")["best"]["value"] == 1.0
+    assert api.suggest("grown")["trials"] and api.suggest("traded")["trials"]
 
 
 @pytest.mark.parametrize("release", RELEASES, ids=lambda path: path.name)
@@ -66,5 +76,9 @@ def test_what_a_release_stored_opens_whole_and_can_go_on(release, kind, request)
     expected = json.loads((home / "expected.json").read_text())
     with served(database, workers=1) as api, Api(api.url, expected["token"]) as viewer:
         assert_holds(read_all(api), expected["replies"])
+        for path, predictions in expected.get("predictions", {}).items():
+            np.testing.assert_allclose(predictions_of(api, path), predictions, 1e-5, err_msg=path)
         assert viewer.ok("GET", "/me")["name"] == "wallboard"
         assert_goes_on(api)
+        if "/studies/folded" in expected["replies"]:
+            assert_runs_go_on(api)
