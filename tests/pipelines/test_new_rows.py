@@ -209,7 +209,7 @@ def test_one_row_gets_the_types_and_names_of_training(tmp_path):
     assert frame.iloc[0].dropna().to_dict() == expected
     odd = model.read(frame.assign(seen=pd.Period("2024-03"), note=pd.cut([1], [0, 2])))
     assert odd.loc[0, ["seen", "note"]].tolist() == [pd.Timestamp("2024-03-01"), "(0, 2]"]
-    with pytest.raises(InvalidInput, match=r"no column 'dose'\. Did you mean 'doses'"):
+    with pytest.raises(InvalidInput, match=r"lacks 1 column .*'dose'\. If 'doses' is 'dose'"):
         model.read(frame.rename(columns={"dose": "doses"}))
 
 
@@ -355,7 +355,7 @@ def test_stray_cells_of_training_are_not_asked_of_new_rows(tmp_path):
     assert float(output["prediction"][0]) == pytest.approx(5, abs=1e-3)
     assert "nameless columns" in notes and "'column_4'" in notes
     assert tenfold.load_model(path).predict(pd.DataFrame({"n": [5]})) == pytest.approx([5])
-    with pytest.raises(InvalidInput, match="no column 'n'"):
+    with pytest.raises(InvalidInput, match="needs: 'n'"):
         command(path, "m\n5\n")
 
 
@@ -387,3 +387,8 @@ def test_a_table_without_a_header_is_scored_on_its_target_wherever_that_stands(t
     model = train(tmp_path, rows(range(60)), f"column_{place + 1}", header=0)
     (tmp_path / "new").write_text(rows(range(3, 33)))
     assert tenfold.load_model(model).evaluate(tmp_path / "new").value == pytest.approx(1)
+
+
+def test_every_column_that_is_lacking_is_named(shop):
+    with pytest.raises(InvalidInput, match=r"lacks 2 columns .*'heat'.*'area'\. It has 'club'"):
+        command(shop, "club,id\nno,1\n")

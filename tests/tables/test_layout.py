@@ -183,3 +183,18 @@ def test_limits(read, monkeypatch):
     monkeypatch.setattr(limits, "UPLOAD_BYTES", 10)
     with pytest.raises(TooLarge, match="the limit is 10"):
         read(CLEAN)
+
+
+@pytest.mark.parametrize(
+    ("content", "options", "noted"),
+    [
+        ("ann,Oslo\nbo,Rome\ncy,Lima\n", {}, True),
+        ("ann,NA\nbo,31\ncy,45\n", {}, True),
+        ("name,town\nbo,Rome\ncy,Lima\n", {"header": 1}, False),
+        ("name,town\nbo,Rome\ncy,Rome\n", {}, False),
+        ("name,age\nbo,31\ncy,45\n", {}, False),
+    ],
+)
+def test_a_header_that_may_be_a_row_of_text_is_noted(read, content, options, noted):
+    notes = read(content, **options).info.notes
+    assert ["line 1" in note and "`--header 0`" in note for note in notes] == [True] * noted

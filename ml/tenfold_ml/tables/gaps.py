@@ -31,7 +31,8 @@ MISSING_IN_PANDAS = frozenset(
 
 def blank_out(texts: pa.ChunkedArray, words: Iterable[str]) -> tuple[pa.ChunkedArray, pa.Array]:
     """The texts with null for each of `words`, and the cells that were replaced."""
-    found = pc.is_in(texts, listed := pa.array(list(words), texts.type))
+    listed = pa.array(list(words), texts.type)
+    found = pc.equal(texts, listed[0]) if len(listed) == 1 else pc.is_in(texts, listed)
     if not pc.any(found).as_py():
         return texts, pa.array([], texts.type)
     # Given a slice of an array of strings, Arrow 20's `if_else` returns other bytes.

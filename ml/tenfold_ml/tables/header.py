@@ -108,6 +108,12 @@ def cannot_be_data(header: list[str], below: list[list[str]]) -> bool:
     return False
 
 
+def may_be_data(header: list[str], below: list[list[str]]) -> bool:
+    """Whether nothing tells a row of words from the rows below it."""
+    is_told = cannot_be_data(header, below) or _heads_categories(header, below)
+    return not (is_told or numeric_cells(header))
+
+
 def _heads_categories(header: list[str], below: list[list[str]]) -> bool:
     """Whether a row has a word of its own above a column in which every value recurs."""
     for index in filled_cells(header):

@@ -20,6 +20,7 @@ from tenfold_ml.tables.header import (
     cannot_be_data,
     filled_cells,
     find_header,
+    may_be_data,
     numeric_cells,
 )
 from tenfold_ml.tables.size import CELL_BYTES, check_unpacked, check_width
@@ -62,6 +63,8 @@ def lay_out(
             f"Took {unit} {head[at][0]} as the header and left out what is above it; "
             "`--header` names another."
         )
+    elif at == 0 and training is None and options.header is None:
+        body.note_doubtful_header([cells for _, cells in head[1:]])
     head = head[0 if at is None else at + 1 :]
     if blocks and head and len(head[-1][1]) == len(body.first[1]):
         rows = body.after_blocks(blocks(body.first[1]), rows)
@@ -101,6 +104,15 @@ class _Body:
     notes: list[str] = field(default_factory=list)
     _blocks: list[Block] = field(default_factory=list)
     _bytes: int = 0
+
+    def note_doubtful_header(self, below: list[list[str]]) -> None:
+        """Say so if the header may be the first row of a table of text."""
+        line, names = self.first
+        if may_be_data(names, below):
+            self.notes.append(
+                f"Took {self.unit} {line} as the header, though it looks like the rows below. If "
+                f"the table has no header, give {as_flag('header', 0)}."
+            )
 
     def after_blocks(self, blocks: Iterable[Block], rest: Iterator[Record]) -> Iterator[Record]:
         """The records that follow the blocks, which are kept for `gather`."""

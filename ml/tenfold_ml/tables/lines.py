@@ -59,7 +59,7 @@ class Lines:
             text += self._text.readline(_MAX_LINE)
             self._ahead.clear()
             columns = _parse(text, separator, len(names), quoted=options.quote != "none")
-            if columns is None or not _are_plain(columns, names):
+            if columns is None or not _are_plain(columns, names) or _has_long_cell(text, columns):
                 self._ahead.extend(_split(io.StringIO(text, newline="")))
                 return
             yield Block(self.taken + 1, columns)
@@ -104,8 +104,6 @@ def _are_plain(columns: list[pa.Array], names: list[str]) -> bool:
     for column in columns:
         if may_hold(column, " ", " ") and pc.any(pc.starts_with(column, " ")).as_py():
             return False
-        if pc.max(pc.binary_length(column)).as_py() > csv.field_size_limit():
-            return False
 
     def is_blank(index: int) -> pa.Array:
         return pc.or_(pc.equal(columns[index], ""), pc.utf8_is_space(columns[index]))
@@ -114,6 +112,15 @@ def _are_plain(columns: list[pa.Array], names: list[str]) -> bool:
         return pc.equal(columns[index], names[index])
 
     return not any(_in_a_whole_row(holds, len(columns)) for holds in (is_blank, is_name))
+
+
+def _has_long_cell(text: str, columns: list[pa.Array]) -> bool:
+    limit = csv.field_size_limit()
+    # A line that is past the limit covers a whole span of half that length.
+    starts = range(0, len(text), span := limit // 2)
+    if all(text.find("\n", start, start + span) >= 0 for start in starts):
+        return False
+    return any(pc.max(pc.binary_length(column)).as_py() > limit for column in columns)
 
 
 def _in_a_whole_row(holds: Callable[[int], pa.Array], width: int) -> bool:

@@ -5,6 +5,7 @@ import math
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from difflib import get_close_matches
 from itertools import takewhile
 from pathlib import Path
 
@@ -13,9 +14,10 @@ import pyarrow as pa
 
 from tenfold.datasets import ReadOptions
 from tenfold.errors import InvalidInput
+from tenfold.formatting import count_text
 from tenfold_ml.tables.categories import match_categories
 from tenfold_ml.tables.cells import Cells, TrainingFormat, as_flag, shown, shown_list
-from tenfold_ml.tables.columns import TEXT, column_names, find_column
+from tenfold_ml.tables.columns import TEXT, column_names, find_column, name_key
 from tenfold_ml.tables.conventions import choose_readings
 from tenfold_ml.tables.formats import open_cells
 from tenfold_ml.tables.frames import check_text_survived, check_thousands_survived, frame_cells
@@ -103,6 +105,7 @@ class NewRowsReader:
         """
         cells = self._cells
         absent = _absent_strays(training, self.names, cells)
+        _require_columns([name for name in training.types if name not in absent], self.names)
         for name in training.types:
             self._parsed[name] = self._parse(name, training, is_absent=name in absent)
             cells.notes += self._parsed[name].notes
@@ -139,6 +142,20 @@ class NewRowsReader:
                 "Rename one."
             )
         return self._cells.column(found[0])
+
+
+def _require_columns(needed: list[str], names: list[str]) -> None:
+    """Raise InvalidInput that lists the needed columns which are not among `names`."""
+    present = {name_key(name): name for name in names}
+    if not (lacking := [name for name in needed if name_key(name) not in present]):
+        return
+    spare = present.keys() - set(map(name_key, needed))
+    close = get_close_matches(name_key(lacking[0])[:200], spare, n=1)
+    rename = f" If {shown(present[close[0]])} is {shown(lacking[0])}, rename it." if close else ""
+    raise InvalidInput(
+        f"the table lacks {count_text(len(lacking), 'column')} that the model needs: "
+        f"{shown_list(lacking, 12)}.{rename or f' It has {shown_list(names)}.'}"
+    )
 
 
 def _absent_strays(training: TrainingFormat, names: list[str], cells: Cells) -> set[str]:

@@ -1,6 +1,6 @@
 """Reading a user's table to train on."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -51,7 +51,7 @@ def read_table(path: Path, filename: str, options: ReadOptions) -> Table:
     """
     with open_cells(path, filename, options) as cells:
         frame, read = _to_frame(cells, options)
-    columns = [_describe(column) for _, column in frame.items()]
+    columns = [_describe(column, cells) for _, column in frame.items()]
     notes = cells.notes[:_MAX_NOTES]
     if more := len(cells.notes) - len(notes):
         notes.append(f"There are {more:,} more such notes.")
@@ -59,16 +59,18 @@ def read_table(path: Path, filename: str, options: ReadOptions) -> Table:
     return Table(frame, info)
 
 
-def _describe(column: pd.Series) -> Column:
-    kind = column_type(column)
+def _describe(column: pd.Series, cells: Cells) -> Column:
+    """A column's type and counts. Any two spellings of a category get a note in `cells`."""
+    kind, gaps = column_type(column), int(np.count_nonzero(column.isna()))
     if kind in ("number", "date"):
-        # Sorting is several times quicker than hashing when most values differ.
-        values = column.to_numpy()
-        filled = np.sort(values[~np.isnan(values)])
-        gaps = len(values) - len(filled)
+        # Sorting is several times quicker than hashing when most values differ. Gaps come last.
+        filled = np.sort(column.to_numpy())[: len(column) - gaps]
         distinct = int(np.count_nonzero(filled[1:] != filled[:-1])) + bool(len(filled))
     else:
-        gaps, distinct = int(column.isna().sum()), column.nunique()
+        values = column.unique()
+        distinct = len(values) - bool(gaps)
+        if kind == "text" and len(values) <= _MAX_CATEGORIES:
+            _note_spellings(column, values[pd.notna(values)], cells)
     return Column(name=str(column.name), type=kind, gaps=gaps, distinct=distinct)
 
 
@@ -91,7 +93,6 @@ def _to_frame(cells: Cells, options: ReadOptions) -> tuple[pd.DataFrame, ReadOpt
     frame = _without_spare_rows(frame, cells)
     frame = _without_spare_columns(frame, cells)
     _note_serial_dates(frame, cells.notes)
-    _note_spellings(frame, cells)
     return frame, options_to_remember(typed, keys, cells, options)
 
 
@@ -193,20 +194,18 @@ def _without_spare_columns(frame: pd.DataFrame, cells: Cells) -> pd.DataFrame:
     return frame.drop(columns=spare) if spare else frame
 
 
-def _note_spellings(frame: pd.DataFrame, cells: Cells) -> None:
+def _note_spellings(column: pd.Series, values: Iterable[str], cells: Cells) -> None:
     """Report categories such as `yes` and `Yes`. They stay apart, as `Aa` and `aa` must."""
-    for name, column in frame.items():
-        if column_type(column) != "text" or len(values := column.unique()) > _MAX_CATEGORIES:
-            continue
-        first: dict[str, str] = {}
-        for value in filter(pd.notna, values):
-            if (other := first.setdefault(spelling_key(value), value)) != value:
-                places = (cells.where(int((column == each).argmax())) for each in (other, value))
-                cells.notes.append(
-                    f"Column {shown(name)} has two spellings of a word, in {' and '.join(places)}, "
-                    "which count as two values. If they are one, spell them alike."
-                )
-                break
+    first: dict[str, str] = {}
+    for value in values:
+        if (other := first.setdefault(spelling_key(value), value)) != value:
+            places = (cells.where(int((column == each).argmax())) for each in (other, value))
+            cells.notes.append(
+                f"Column {shown(column.name)} has two spellings of a word, in "
+                f"{' and '.join(places)}, which count as two values. If they are one, spell them "
+                "alike."
+            )
+            return
 
 
 def _note_serial_dates(frame: pd.DataFrame, notes: list[str]) -> None:

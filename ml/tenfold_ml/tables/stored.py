@@ -126,7 +126,8 @@ def digest(frame: pd.DataFrame) -> str:
 
 
 def _hash(column: pd.Series) -> str:
-    hashed = hashlib.sha256(np.packbits(column.isna().to_numpy()).data)
+    gaps = column.isna().to_numpy()
+    hashed = hashlib.sha256(np.packbits(gaps).data)
     kind = column_type(column)
     if kind == "text":
         texts = pa.chunked_array(pa.array(column, pa.large_string())).fill_null("").combine_chunks()
@@ -139,5 +140,6 @@ def _hash(column: pd.Series) -> str:
         hashed.update(column.to_numpy().astype("<i8").data)
     else:
         # Adding zero turns -0.0 into 0.0.
-        hashed.update((column.to_numpy(np.float64, na_value=0.0) + 0.0).astype("<f8").data)
+        values = column.to_numpy(np.float64, na_value=0.0) if gaps.any() else column.to_numpy()
+        hashed.update(np.add(values, 0.0, dtype=np.float64).astype("<f8", copy=False).data)
     return hashed.hexdigest()

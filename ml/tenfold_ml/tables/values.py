@@ -102,7 +102,10 @@ class ColumnReader:
             keeps_na = self.known is None and "NA" in gaps.unique().to_pylist()
             keeps_na = keeps_na and is_code_column(texts)
             verbatim = keeps_na or self.known == "verbatim"
-            texts, gaps = blank_out(texts, () if verbatim else MISSING_IN_TEXT)
+            if verbatim:
+                gaps = gaps[:0]
+            elif self.known or len(gaps):  # MISSING_IN_VALUES has all of these words.
+                texts, gaps = blank_out(texts, MISSING_IN_TEXT)
             typed = ParsedColumn({None: _tidy_text(texts)}, keeps_na=keeps_na)
         typed.missing_words = {*asked.unique().to_pylist(), *gaps.unique().to_pylist()} - {""}
         return typed
@@ -146,7 +149,9 @@ class ColumnReader:
         """Whether these are digits alone, some of them with leading zeros."""
         if self.known:
             return False
-        from_zero = pc.and_(pc.starts_with(texts, "0"), pc.greater(pc.binary_length(texts), 1))
+        if not pc.any(starts := pc.starts_with(texts, "0")).as_py():
+            return False
+        from_zero = pc.and_(starts, pc.greater(pc.binary_length(texts), 1))
         padded = pc.any(pc.match_substring_regex(texts.filter(from_zero), r"^0\d+$")).as_py()
         if not padded or pc.any(pc.match_substring_regex(texts, "[.,]")).as_py():
             return False
@@ -235,7 +240,8 @@ class ColumnReader:
 
     def _finish(self, values: NDArray[np.float64]) -> NDArray[Any]:
         """Blank the numbers in `missing`, refuse infinity, and make whole numbers integers."""
-        values[np.isin(values, list(_numbers_among(self.options.missing)))] = np.nan
+        for number in _numbers_among(self.options.missing):
+            values[values == number] = np.nan
         if (infinite := np.isinf(values)).any():
             row = int(infinite.argmax())
             raise InvalidInput(
