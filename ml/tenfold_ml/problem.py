@@ -9,7 +9,6 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 from pydantic import JsonValue
-from sklearn.metrics import get_scorer_names
 
 from tenfold.errors import InvalidInput, near_miss
 from tenfold.plan import Plan, Task
@@ -295,6 +294,8 @@ def _classes(
 
 
 def _asked_task(data: DataSpec, metric: str | None) -> str | None:
+    from sklearn.metrics import get_scorer_names  # slow to import, and only planning needs it
+
     if data.task:
         return data.task
     if metric in get_scorer_names():

@@ -45,6 +45,7 @@ def test_reading_a_finished_study_loads_only_what_it_needs(tmp_path):
         assert "tenfold_service.api.studies" in modules
         assert not modules & (NEVER | ENGINE)
     assert not imported_by("model", "done", "--output", tmp_path / "model.skops") & NEVER
+    assert not imported_by("predictions", "done") & {"sklearn", "scipy.stats"}
 
 
 def test_the_command_line_alone_loads_no_wire_types():

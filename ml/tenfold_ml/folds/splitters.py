@@ -1,4 +1,7 @@
-"""The splitters. Each takes the rows to split, ascending, and a spec with no open choices."""
+"""The splitters. Each takes the rows to split, ascending, and a spec with no open choices.
+
+They import scikit-learn when they are called, so that reading stored folds does not load it.
+"""
 
 import warnings
 from collections.abc import Callable, Iterable
@@ -6,7 +9,6 @@ from collections.abc import Callable, Iterable
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
-from sklearn.model_selection import GroupKFold, KFold, StratifiedGroupKFold, StratifiedKFold
 
 from tenfold.spec import CvSpec
 from tenfold_ml.folds.splits import LeaveOneOut, RangeSplits, Rows, Split
@@ -65,11 +67,15 @@ def _labels(splits: Iterable[Split], size: int) -> Labels:
 
 
 def _kfold(problem: Problem, rows: Rows, folds: int, random: np.random.RandomState) -> Labels:
+    from sklearn.model_selection import KFold
+
     _require_enough(folds, len(rows), "rows")
     return _labels(KFold(folds, shuffle=True, random_state=random).split(rows), len(rows))
 
 
 def _stratified(problem: Problem, rows: Rows, folds: int, random: np.random.RandomState) -> Labels:
+    from sklearn.model_selection import StratifiedKFold
+
     classes = problem.codes[rows]
     _require_enough(folds, np.bincount(classes).max(), "rows of the largest class")
     with warnings.catch_warnings():
@@ -80,6 +86,8 @@ def _stratified(problem: Problem, rows: Rows, folds: int, random: np.random.Rand
 
 
 def _group(problem: Problem, rows: Rows, folds: int, random: np.random.RandomState) -> Labels:
+    from sklearn.model_selection import GroupKFold
+
     groups = _recode(problem.groups, rows)
     each = np.arange(groups.max() + 1)
     _require_enough(folds, len(each), "groups")
@@ -95,6 +103,8 @@ def _stratified_group(
     They are StratifiedGroupKFold's, unless that is too slow, or `_deal_groups` leaves fewer folds
     without a class.
     """
+    from sklearn.model_selection import StratifiedGroupKFold
+
     groups, classes = _recode(problem.groups, rows), _recode(problem.codes, rows)
     count, kinds = int(groups.max()) + 1, int(classes.max()) + 1
     _require_enough(folds, count, "groups")
