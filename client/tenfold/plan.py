@@ -14,6 +14,11 @@ FINAL = 0
 """The search on all rows. Search k + 1 is the one inside outer fold k."""
 
 
+def search_index(outer: int | None) -> int:
+    """The index of the search inside an outer fold or, for None, of the final search."""
+    return FINAL if outer is None else outer + 1
+
+
 class Finding(Reply):
     """Something about the data that may make the scores misleading."""
 

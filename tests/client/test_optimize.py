@@ -222,3 +222,10 @@ def test_a_call_that_has_had_its_trials_leaves_later_ones_to_others(new_study):
 
     study.optimize(objective, trials=1)
     assert [(run.number, run.fold) for run in (*elsewhere, study.ask())] == [(1, 0), (1, 1)]
+
+
+def test_threads_that_share_folds_leave_no_trial_half_done(new_study):
+    study = new_study(folds=5, budget={"parallel": 2})
+    with ThreadPoolExecutor(3) as pool:
+        list(pool.map(lambda _: study.optimize(x_of, trials=3), range(3)))
+    assert len(ended := states(study)) == 9 and set(ended) <= {"complete", "pruned"}

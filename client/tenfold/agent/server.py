@@ -11,6 +11,7 @@ from tenfold.agent.output import Fields
 from tenfold.agents import AgentHeartbeat, AgentPage, AgentStatus
 from tenfold.client import Study
 from tenfold.errors import Conflict
+from tenfold.plan import search_index
 from tenfold.trials import CurvePoint, Suggestion, Suggestions, Verdict, Verdicts
 
 
@@ -54,7 +55,7 @@ class Server:
 
     def last_result(self, run: Suggestion) -> Fields:
         """The value, or values, at the last step that earlier attempts reported, if any."""
-        trial = self.study.trial(run.number, search=0 if run.outer is None else run.outer + 1)
+        trial = self.study.trial(run.number, search=search_index(run.outer))
 
         def last(curve: Sequence[CurvePoint]) -> float | None:
             points = [point for point in curve if (point.fold, point.step) == (run.fold, run.step)]

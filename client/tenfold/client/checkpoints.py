@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from tenfold.errors import NotFound
+from tenfold.plan import search_index
 from tenfold.settings import Settings
 from tenfold.trials import Suggestion, TrialInfo, TrialState
 
@@ -73,7 +74,7 @@ def _ended_trials(study: "StudyReader", parent: Path) -> dict[Path, TrialInfo]:
         if not (named := _TRIAL_FOLDER.fullmatch(folder.name)):
             continue
         outer = None if named[1] is None else int(named[1])
-        number, search = int(named[2]), 0 if outer is None else outer + 1
+        number, search = int(named[2]), search_index(outer)
         try:
             if search not in in_use:  # one request, however many agents are at work
                 in_use[search] = {t.number for t in study.trials(state=_OPEN, search=search)}

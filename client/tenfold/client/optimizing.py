@@ -14,6 +14,7 @@ from tenfold.client.optuna_names import is_trial_pruned
 from tenfold.client.trial import Pruned, Trial
 from tenfold.client.values import Value
 from tenfold.errors import Conflict, InvalidInput, TenfoldError, Unavailable
+from tenfold.plan import search_index
 from tenfold.spec import StudySpec
 from tenfold.studies import StudyInfo
 
@@ -84,7 +85,7 @@ class OptimizeLoop:
 
     def _count(self, run: Trial, trials: int | None) -> bool:
         """Count a run if it is the first of its trial, and say whether it is."""
-        search = 0 if run.outer is None else run.outer + 1
+        search = search_index(run.outer)
         if is_first := not run.fold and self._last_trials[search] is None:
             self._started[search] += 1
             self._highest[search] = max(self._highest[search], run.number)

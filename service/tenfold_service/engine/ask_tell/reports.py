@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from tenfold import limits
 from tenfold.errors import Conflict, InvalidInput, NotFound, TenfoldError
+from tenfold.plan import search_index
 from tenfold.trials import Entry, NewTrial, Report, Verdict
 from tenfold.wire import Params, canonical
 from tenfold_service.engine.ask_tell.leases import own_run
@@ -78,7 +79,7 @@ class ReportEffects:
 
         After a failover or a restore, another configuration may have taken the trial's number.
         """
-        index = 0 if entry.outer is None else entry.outer + 1
+        index = search_index(entry.outer)
         if entry.created_at is None or index >= len(self._searches):
             return False
         if entry.trial >= len(known := self._searches[index].trials):
@@ -134,7 +135,7 @@ class ReportEffects:
                 raise Conflict(f"it already has the {name} {known[name]!r}, not {value!r}.")
 
     def _trial(self, entry: Entry) -> Trial:
-        index = 0 if entry.outer is None else entry.outer + 1
+        index = search_index(entry.outer)
         if index >= len(self._searches):
             count = len(self._searches) - 1
             raise InvalidInput(f"`outer` is {entry.outer}, but the study has {count} outer folds.")
