@@ -107,10 +107,11 @@ class Sleeper:
 def stand_ins(settings: WorkerSettings, count: int, window: tuple[float, float]) -> float:
     """Runs `count` workers as threads; the seconds that they spent in fits within `window`."""
     starts: list[float] = []
+    folder = Path(tempfile.mkdtemp(dir=settings.cache_dir))  # as for the workers of one machine
 
     def work(api: ServerApi) -> None:
         modules = ModuleWatcher(api.info, [], None, lambda info: None)
-        job.runner.set(job.JobRunner(api, Sleeper(starts), settings.cache_dir, modules))
+        job.runner.set(job.JobRunner(api, Sleeper(starts), folder, modules))
         redis_queue.take_jobs(settings.redis)
 
     def keep_alive(api: ServerApi) -> None:
@@ -146,9 +147,8 @@ def capacity(workers: int, seconds: float) -> float:
     with serving() as (cluster, server, dataset, parties), context.Pool(len(counts)) as pool:
         parties["stand-ins"] = pool.apply(os.getppid)
         start_study(cluster, dataset, candidates=int(workers * (WARM_UP_SECONDS + seconds)))
-        settings = WorkerSettings(
-            server.url, cluster.token, cluster.redis, cache_dir=cluster.folder / "cache"
-        )
+        token = cluster.call("POST", "/tokens", json={"name": "pool", "role": "worker"})["token"]
+        settings = WorkerSettings(server.url, token, cluster.redis, cache_dir=cluster.folder)
         opens = time.time() + WARM_UP_SECONDS
         shares = [(settings, count, (opens, opens + seconds)) for count in counts]
         pending = pool.starmap_async(stand_ins, shares, chunksize=1)

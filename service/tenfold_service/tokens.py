@@ -2,6 +2,7 @@
 
 import hashlib
 import time
+from collections.abc import Sequence
 from typing import Any
 
 from sqlalchemy import Connection, bindparam, delete, select
@@ -43,6 +44,17 @@ def identify(database: Database, digest: str) -> Identity:
             "Ask an admin for a new one."
         )
     return Identity(**_identity(row))
+
+
+def identify_each(database: Database, digests: Sequence[str]) -> list[Identity | Unauthorized]:
+    """`identify` for requests that have arrived together, with one look-up for each token."""
+    owners: dict[str, Identity | Unauthorized] = {}
+    for digest in set(digests):
+        try:
+            owners[digest] = identify(database, digest)
+        except Unauthorized as refusal:
+            owners[digest] = refusal
+    return [owners[digest] for digest in digests]
 
 
 def find_valid(connection: Connection, name: str) -> tuple[Identity, str] | None:

@@ -6,6 +6,7 @@ from types import SimpleNamespace
 import httpx
 
 from tenfold import Client
+from tenfold.errors import Unauthorized
 from tenfold_service import sessions, tokens
 from tenfold_service.api import cookies
 from tenfold_service.queries import history
@@ -30,6 +31,14 @@ def test_a_token_and_its_sessions_end_when_it_expires(api, holder, monkeypatch):
     assert status_in_session(api, session, "/") == 401
     api.ok("POST", "/tokens", {"name": guest.name, "role": "admin"})
     assert status_in_session(api, session, "/") == guest.get("/me").status_code == 401
+
+
+def test_requests_that_are_identified_together_each_get_their_own_answer(api, holder):
+    viewer, worker = holder("viewer"), holder("worker")
+    digests = [tokens.hash_secret(t) for t in (viewer.token, "unknown", worker.token, viewer.token)]
+    first, refusal, *others = tokens.identify_each(api.service.database, digests)
+    assert [each.name for each in (first, *others)] == [viewer.name, worker.name, viewer.name]
+    assert isinstance(refusal, Unauthorized)
 
 
 def test_a_token_for_one_study_is_refused_on_every_other_route(api, holder):

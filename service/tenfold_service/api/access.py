@@ -76,7 +76,7 @@ async def _authenticate(service: Service, request: Request) -> Identity:
         digest = tokens.hash_secret(token.strip())
         if hmac.compare_digest(digest, tokens.hash_secret(service.settings.admin_token)):
             return tokens.ROOT
-        return await run_in_threadpool(tokens.identify, service.database, digest)
+        return await service.commits.run(tokens.identify_each, service.database, request=digest)
     secret = request.cookies.get(cookies.SESSION)
     if secret and (caller := await run_in_threadpool(sessions.identify, service, secret)):
         if writes:
