@@ -143,7 +143,7 @@ class FileCache:
         self._folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         with (self._folder / ".turn").open("ab") as turn:
             deadline = time.monotonic() + _DOWNLOAD_WAIT_SECONDS
-            while not _try_lock(turn) and time.monotonic() < deadline:
+            while not (path.exists() or _try_lock(turn)) and time.monotonic() < deadline:
                 time.sleep(0.005)
             while not (file := self._open(path)):
                 self._store(path)
