@@ -82,15 +82,34 @@ def _next(service: Service, worker: WorkerInfo) -> Claim:
             declined[offer.study_id] = offer.id
             continue
         with service.database.write() as connection:
-            if (needs := requirements(connection, offer.study_id)) is None:
-                continue
-            if (versions := _admit(connection, offer, needs, worker)) is None:
-                declined[offer.study_id] = offer.id
-            elif job := _lease(service, connection, offer, needs, versions, worker.id):
-                return Claim(assignment=job)
+            answer = _take_offer(service, connection, offer, worker)
+        if answer.assignment:
+            return answer
+        if answer.declined:
+            declined[offer.study_id] = offer.id
     for job_id in declined.values():
         _wake_all_once(service.signals.job_queued, job_id)
     return Claim(declined=bool(declined))
+
+
+def _next_of_locked_study(
+    service: Service, connection: Connection, study_id: int, worker: WorkerInfo
+) -> Assignment | None:
+    """Lease the job that is first in line, if it is of the study that this transaction holds."""
+    first = jobs.first_offer(connection, worker.id)
+    if first and first.study_id == study_id and service.scheduler.keeps(first.name):
+        return _take_offer(service, connection, first, worker).assignment
+    return None
+
+
+def _take_offer(
+    service: Service, connection: Connection, offer: AnyRow, worker: WorkerInfo
+) -> Claim:
+    if (needs := requirements(connection, offer.study_id)) is None:
+        return Claim()
+    if (versions := _admit(connection, offer, needs, worker)) is None:
+        return Claim(declined=True)
+    return Claim(assignment=_lease(service, connection, offer, needs, versions, worker.id))
 
 
 @lru_cache(maxsize=256)
@@ -154,14 +173,18 @@ def report(
         receipts = _update_leases(connection, reports, until)
         if unused:
             jobs.forget_unused_versions(connection, study_id)
+        asking = [
+            (batch.next_for, receipt)
+            for (_, batch), receipt in zip(reports, receipts, strict=True)
+            if batch.done and batch.next_for
+        ]
+        if has_results:  # the study is locked, so its next job needs no commit of its own
+            for worker, receipt in asking:
+                receipt.assignment = _next_of_locked_study(service, connection, study_id, worker)
     changed = {name} if has_results or any(batch.done for _, batch in reports) else set()
     # Before the study is stepped, so that no worker waits for that or for the sampler.
-    for (_, batch), receipt in zip(reports, receipts, strict=True):
-        if (
-            batch.done
-            and batch.next_for
-            and (following := _next(service, batch.next_for).assignment)
-        ):
+    for worker, receipt in asking:
+        if not receipt.assignment and (following := _next(service, worker).assignment):
             receipt.assignment = following
             changed.add(following.study)
     for study in changed:

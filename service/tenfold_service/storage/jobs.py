@@ -57,6 +57,7 @@ _OFFERS_BY_ID = _OFFERS.where(jobs.c.id.in_(bindparam("jobs", expanding=True)))
 _OPEN_TO = _OFFERS.where(or_(_QUEUED, jobs.c.worker == bindparam("holder"))).order_by(
     _QUEUED, jobs.c.position
 )
+_FIRST_OPEN_TO = _OPEN_TO.limit(1)
 _ALIVE = select(func.count()).where(workers.c.seen_at > bindparam("since"))
 _ALIVE_WORKERS = _ALIVE.with_only_columns(workers.c.versions, workers.c.import_errors)
 _VERSIONS = select(studies.c.versions).where(studies.c.id == bindparam("study"))
@@ -116,6 +117,11 @@ def find(connection: Connection, ids: Sequence[str]) -> dict[str, AnyRow]:
 def offers(connection: Connection, worker: str) -> Sequence[AnyRow]:
     """The jobs that a worker might take, in the order to try them."""
     return connection.execute(_OPEN_TO, {"holder": worker}).all()
+
+
+def first_offer(connection: Connection, worker: str) -> AnyRow | None:
+    """The first of `offers`, without reading the rest."""
+    return connection.execute(_FIRST_OPEN_TO, {"holder": worker}).first()
 
 
 def take(connection: Connection, job: str, worker: str, until: float) -> list[Any] | None:
