@@ -1,9 +1,11 @@
+import warnings
 from dataclasses import replace
 
 import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from sklearn.base import clone
 from sklearn.svm import SVC, SVR
 
 from tenfold_worker.sharing import kernels
@@ -16,6 +18,7 @@ CS = (0.1, 1, 30)
 def fresh_probe():
     yield
     kernels._agrees_with_libsvm.cache_clear()
+    kernels._sums_like_libsvm.cache_clear()
 
 
 @settings(max_examples=80)
@@ -40,6 +43,39 @@ def test_every_c_comes_out_to_the_bit(fold, kernel, gamma, degree, balanced):
 def test_declines_if_this_machine_rounds_differently(monkeypatch):
     monkeypatch.setattr(kernels, "_exp", lambda x: np.nextafter(np.exp(x), 0))
     assert not compare([SVR(C=C) for C in CS], make_fold()).members
+
+
+def test_asks_libsvm_for_predictions_if_this_machine_adds_differently(monkeypatch):
+    exact = kernels._decision
+    monkeypatch.setattr(kernels, "_decision", lambda *given: np.nextafter(exact(*given), 0))
+    assert compare([SVR(C=C) for C in CS], make_fold()).members == {0, 1, 2}
+
+
+@pytest.mark.parametrize("test_rows", [1, 2, 15])
+@pytest.mark.parametrize(
+    ("classes", "estimator"),
+    [(0, SVR()), (0, SVR(epsilon=100)), (2, SVC()), (2, SVC(class_weight={"c": 3})), (3, SVC())],
+)
+def test_any_number_of_test_rows_and_support_vectors(classes, estimator, test_rows):
+    fold = make_fold(rows=300, classes=classes)
+    estimators = [clone(estimator).set_params(C=C) for C in CS]
+    assert compare(estimators, replace(fold, X_test=fold.X_test[:test_rows])).members == {0, 1, 2}
+
+
+def test_the_probe_warns_of_nothing():
+    with warnings.catch_warnings(record=True, action="always") as caught:
+        kernels._agrees_with_libsvm("linear", 10)
+        kernels._sums_like_libsvm()
+    assert not caught
+
+
+@pytest.mark.parametrize("classes", [2, 3])
+@pytest.mark.parametrize("more", [{}, {"probability": True}])
+def test_a_seed_has_the_effect_that_it_has_alone(classes, more):
+    estimators = [SVC(C=C, random_state=5, **more) for C in CS]
+    # libsvm calibrates on held-out training rows, whose distances it rounds as it does test rows'.
+    tolerance = 1e-12 if more else 0.0
+    assert compare(estimators, make_fold(classes=classes), tolerance).members == {0, 1, 2}
 
 
 def test_declines_rows_of_no_weight():

@@ -1,16 +1,20 @@
 """Real evaluator processes, made to misbehave."""
 
 import os
+import pickle
 import signal
 import threading
+from types import SimpleNamespace
 
 import psutil
 import pytest
 
-from tenfold.jobs import Unit, UnitKey
+from tenfold.jobs import Unit, UnitKey, UnitResult
+from tenfold_worker import evaluator_process
 from tenfold_worker.fork_server import ForkServer
 from tenfold_worker.sandbox import MAX_KILLS, Sandbox
 from tenfold_worker.settings import MIB
+from tenfold_worker.tasks import FitStarted, TaskEnded
 from tests.support.scripted import ScriptedTask
 from tests.support.servers import wait_for
 
@@ -153,3 +157,16 @@ def test_cancelling_kills_the_fit_and_keeps_what_was_finished(run, cancelled, tm
     threading.Thread(target=cancel_in_mid_fit).start()
     assert [(result.key.trial, result.error) for result in run("ok", "hang", "ok")] == [(0, None)]
     assert gone(runs(tmp_path, 1)[0])
+
+
+def test_quick_fits_for_the_same_units_wake_the_worker_once(monkeypatch):
+    monkeypatch.setattr(evaluator_process, "_HOLD_SECONDS", 1000)
+    a, b, c = (UnitKey("search", 0, trial, 0) for trial in range(3))
+    shared = [FitStarted([a, b]), UnitResult(key=a), FitStarted([b]), UnitResult(key=b)]
+    events = [FitStarted([a, b]), *shared, FitStarted([c]), FitStarted([a, c]), TaskEnded()]
+    sent = []
+    pipe = SimpleNamespace(send_bytes=lambda message: sent.append(pickle.loads(message)))
+    batcher = evaluator_process._EventBatcher(pipe)
+    for event in events:
+        batcher.send(event)
+    assert sent == [events[:1], shared, *([event] for event in events[-3:])]

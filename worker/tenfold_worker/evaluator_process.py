@@ -68,7 +68,7 @@ class _EventBatcher:
     """Sends events in lists, so that many results of one fit wake the worker only once.
 
     A result is held back only while another of the same fit is outstanding, so a crash is never
-    blamed on a held result alone.
+    blamed on a held result alone. A fit for just the outstanding units is not news either.
     """
 
     def __init__(self, events: Connection) -> None:
@@ -79,14 +79,16 @@ class _EventBatcher:
 
     def send(self, event: Event) -> None:
         self._held.append(event)
+        if isinstance(event, LogEvent):
+            return  # It goes with the next event.
         if isinstance(event, UnitResult):
             self._outstanding.discard(event.key)
-            if self._outstanding and time.monotonic() - self._sent_at < _HOLD_SECONDS:
-                return
-        elif isinstance(event, LogEvent):
-            return  # It goes with the next event.
+            can_wait = True
         else:
-            self._outstanding = set(event.keys if isinstance(event, FitStarted) else ())
+            keys = set(event.keys if isinstance(event, FitStarted) else ())
+            can_wait, self._outstanding = keys == self._outstanding, keys
+        if can_wait and self._outstanding and time.monotonic() - self._sent_at < _HOLD_SECONDS:
+            return
         held, self._held = self._held, []
         self._events.send_bytes(pickle.dumps(held, pickle.HIGHEST_PROTOCOL))
         self._sent_at = time.monotonic()

@@ -6,11 +6,13 @@ BLAS dot product for each pair of rows, and the C library's `exp`. A probe confi
 that this machine's libraries agree before any matrix is used.
 """
 
+import warnings
 from collections.abc import Sequence
 from functools import cache, partial
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.special import inv_boxcox
 from sklearn import config_context
 from sklearn.svm import SVR
@@ -67,25 +69,55 @@ def kernel_matrix(estimators: Sequence[Estimator], fold: FoldData) -> Answers:
     train, test = np.split(_kernel(first, X, pairs), [len(X)])
     if not np.isfinite(test).all():
         return
-    # Quick fits are announced together, since each announcement wakes the worker.
-    batches = [[m] for m in members] if len(X) > _ALWAYS_PAYS else [members[:1], members[1:]]
-    for batch in batches:
-        fold.begin(batch, fits=len(batch))
-        for member in batch:
-            model = with_params(estimators[member], kernel="precomputed")
-            # The first fit checks all that they have in common, and the rest is checked above.
-            checked = member != members[0]
-            with config_context(assume_finite=checked, skip_parameter_validation=checked):
-                model.fit(train, fold.y, **fold.fit_params)
-            calls = {
-                m: partial(_call, getattr(model, m), test) for m in METHODS if hasattr(model, m)
-            }
-            yield member, stand_in(model, **calls)
+    yield from _fit_on_kernel(estimators, members, fold, train, test)
 
 
-def _call(method: Any, kernel: Floats, _: Matrix) -> Any:
+def _fit_on_kernel(
+    estimators: Sequence[Estimator], members: list[int], fold: FoldData, train: Floats, test: Floats
+) -> Answers:
+    """Fit each member. The first fit checks all that they have in common, so the rest need not."""
+    y, first, settings = fold.y, None, dict[str, Any](kernel="precomputed")
+    for at, member in enumerate(members):
+        # A quick fit is announced for all that are left, which need not wake the worker.
+        fold.begin([member] if len(y) > _ALWAYS_PAYS else members[at:])
+        model = with_params(estimators[member], **settings)
+        with config_context(assume_finite=at > 0, skip_parameter_validation=at > 0):
+            model.fit(train, y, **fold.fit_params)
+        methods = [method for method in METHODS if hasattr(model, method)]
+        if first is None:
+            first, classes = model, getattr(model, "classes_", None)
+            # Each fit sorts its labels three times, which is slow for strings.
+            if classes is not None and not isinstance(model.class_weight, dict):
+                y = np.searchsorted(classes, y)
+            # Each fit seeds a generator, which is slow too, and which only probabilities use.
+            if isinstance(model.random_state, int) and "predict_proba" not in methods:
+                settings["random_state"] = np.random.RandomState(0)
+        outputs = {method: partial(_output, model, method, test, classes) for method in methods}
+        yield member, stand_in(first, **outputs)
+
+
+def _output(
+    model: Estimator, method: str, kernel: Floats, classes: NDArray[Any] | None, _: Matrix
+) -> NDArray[Any]:
+    """What a method gives for the test rows' kernel. The model may know `classes` by position."""
+    is_one_sum = classes is None or (len(classes) == 2 and method == "decision_function")
+    if is_one_sum and len(kernel) > 1 and _sums_like_libsvm():
+        return _decision(model, kernel)
     with config_context(assume_finite=True):
-        return method(kernel)
+        output: NDArray[Any] = getattr(model, method)(kernel)
+    if method == "predict" and classes is not None:
+        return classes[np.searchsorted(model.classes_, output)]
+    return output
+
+
+def _decision(model: Estimator, kernel: Floats) -> Floats:
+    """The decision function of a model that has only one, without scikit-learn's slow checks.
+
+    For two or more test rows, numpy adds one support vector after another, as libsvm does.
+    """
+    terms = np.multiply(kernel.T[model.support_], model.dual_coef_.T, order="C")
+    decision: Floats = terms.sum(axis=0) + model.intercept_
+    return decision
 
 
 def _applies(estimator: Estimator, fold: FoldData, X: Floats, X_test: Floats) -> bool:
@@ -176,5 +208,15 @@ def _agrees_with_libsvm(kernel: str, columns: int) -> bool:
     model = SVR(kernel=kernel, gamma="auto", coef0=0.3, epsilon=0.0, max_iter=200)
     pairs = (_distances if kernel == "rbf" else _products)(X, X_test)
     train, test = np.split(_kernel(model, X, pairs), [len(X)])
-    shared = with_params(model, kernel="precomputed").fit(train, y).predict(test)
-    return np.array_equal(shared, model.fit(X, y).predict(X_test))
+    with warnings.catch_warnings(action="ignore"):  # that this sample does not converge
+        shared = with_params(model, kernel="precomputed").fit(train, y).predict(test)
+        return np.array_equal(shared, model.fit(X, y).predict(X_test))
+
+
+@cache
+def _sums_like_libsvm() -> bool:
+    """Whether `_decision` gives libsvm's own predictions, to the bit, on a small sample."""
+    rng = np.random.default_rng(0)
+    test, y = rng.normal(size=(24, 24)), rng.normal(size=24)
+    model = SVR(kernel="precomputed", epsilon=0.0).fit(np.eye(24), y)
+    return np.array_equal(_decision(model, test), model.predict(test))
