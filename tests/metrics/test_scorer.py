@@ -231,3 +231,11 @@ def test_a_score_without_each_block_is_that_of_the_other_rows(name, decimals):
     assert found == pytest.approx(expected, rel=1e-12)
     alone = scorer.score_without_blocks(y, responses, weights * (blocks == 2), blocks)
     assert list(np.isnan(alone)) == [at == 2 for at in range(7)]
+
+
+def test_labels_that_change_in_place_are_read_again():
+    scorer, y = Scorer(make_plan("binary", "accuracy")), np.array(["ill", "well"], dtype=object)
+    responses = {"predict": np.array([0, 1])}
+    assert scorer.score(y, responses) == scorer.score(y, responses) == {"accuracy": 1.0}
+    y[0] = "well"
+    assert scorer.score(y, responses) == {"accuracy": 0.5}

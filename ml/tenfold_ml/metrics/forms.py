@@ -196,7 +196,8 @@ def counts_above(y: Array, scores: Array) -> Callable[[Weights], tuple[Array, Ar
     order = np.argsort(-scores, kind="stable")
     positive = y[order].astype(float)
     negative = 1 - positive
-    ends = np.append(np.flatnonzero(np.diff(scores[order])), len(y) - 1)
+    ranked = scores[order]
+    ends = np.concatenate((ranked[1:] != ranked[:-1], [True])).nonzero()[0]
 
     def at(weights: Weights) -> tuple[Array, Array]:
         each = 1.0 if weights is None else weights[order]
@@ -214,7 +215,9 @@ def roc_auc(y: Array, scores: Array) -> Weighed:
             return math.nan
         if weights is None and len(true) > 2:
             # Points on a straight stretch add no area, but they change the rounding of its sum.
-            corners = np.r_[True, np.logical_or(np.diff(false, 2), np.diff(true, 2)), True]
+            right, above = false[1:] - false[:-1], true[1:] - true[:-1]
+            turns = (right[1:] != right[:-1]) | (above[1:] != above[:-1])
+            corners = np.concatenate(([True], turns, [True]))
             false, true = false[corners], true[corners]
         across = np.concatenate(([0.0], false / false[-1]))
         up = np.concatenate(([0.0], true / true[-1]))

@@ -35,6 +35,7 @@ class Scorer:
         methods = [method for metric in self._metrics.values() for method in metric.methods]
         self.methods = tuple(dict.fromkeys(methods + ["predict_proba"] * self._wants_probabilities))
         """Every estimator method that `respond` may call."""
+        self._last_encoded: tuple[Array, Array] = np.empty(0), np.empty(0, np.intp)
 
     def respond(self, fitted: Any, X: Any) -> Responses:
         """What the metrics and the selection need of `fitted`. ValueError if it is not finite."""
@@ -113,8 +114,12 @@ class Scorer:
     def _truth(self, y: Array) -> Array:
         if not self._indices:
             return np.asarray(y, dtype=float)
-        indices = self._encode(y)
-        return 1 - indices if self._first_is_positive else indices
+        # Many candidates in a row are scored on the same labels, and strings are slow to look up.
+        labels, (last, indices) = np.ravel(y), self._last_encoded
+        if labels.dtype != last.dtype or labels.tobytes() != last.tobytes():
+            indices = self._encode(labels)
+            self._last_encoded = labels.copy(), indices
+        return 1 - indices if self._first_is_positive else indices.copy()
 
     def _response(self, fitted: Any, method: str, X: Any) -> Array:
         raw = getattr(fitted, method)(X)

@@ -31,6 +31,7 @@ from tenfold_ml.models import save_model
 from tenfold_ml.pipelines import build_pipeline, weighted
 from tenfold_ml.problem import Problem, make_problem
 from tenfold_ml.tables import load_table
+from tenfold_ml.tables.stored import is_large
 from tenfold_worker.evaluation.cache import Cache, size_of
 from tenfold_worker.evaluation.candidates import UnfittedCandidate
 from tenfold_worker.evaluation.members import as_one_model, fit_members
@@ -72,7 +73,9 @@ class TableWorkload(Workload):
     def __init__(self, plan: Plan, inputs: JobFiles, allow: Sequence[str], cache: Cache) -> None:
         def read() -> tuple[Problem, FoldSet]:
             with self.settings():
-                problem = make_problem(load_table(inputs.table), plan)
+                table = load_table(inputs.table)
+                # A copy holds the columns of each type in one array, whose rows are quick to take.
+                problem = make_problem(table if is_large(*table.shape) else table.copy(), plan)
             return problem, FoldSet.from_bytes(inputs.folds.read_bytes())
 
         load_own([plan.metric, *plan.metrics], allow)
