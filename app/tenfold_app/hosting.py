@@ -2,9 +2,10 @@
 
 import gc
 import os
+import resource
 import socket
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
@@ -17,6 +18,7 @@ if TYPE_CHECKING:
     from tenfold_worker.supervisor import Supervisor
 
 LOOPBACK = "127.0.0.1"
+_OPEN_FILES = 2**16
 
 
 @dataclass(frozen=True)
@@ -53,6 +55,15 @@ def listen(host: str, port: int) -> socket.socket:
         raise InvalidInput(
             f"Cannot listen on {host}:{port}: {cause}. Choose another --host or --port."
         ) from None
+
+
+def allow_many_connections() -> None:
+    """Raise this process's limit on open files. The usual 1,024 would serve about 500 workers."""
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    most = _OPEN_FILES if hard == resource.RLIM_INFINITY else min(hard, _OPEN_FILES)
+    if 0 <= soft < most:
+        with suppress(ValueError):  # macOS has a further limit, which it does not report here
+            resource.setrlimit(resource.RLIMIT_NOFILE, (most, hard))
 
 
 def url_of(listener: socket.socket) -> str:

@@ -79,7 +79,7 @@ def serve(
 ) -> None:
     """Serve the API and the dashboard, until stopped."""
     from tenfold.settings import Settings
-    from tenfold_app.hosting import LocalWorkers, hosting, listen
+    from tenfold_app.hosting import LocalWorkers, allow_many_connections, hosting, listen
     from tenfold_app.logs import configure_logging
     from tenfold_service.integrations import TrustedProxy, Webhook
     from tenfold_worker.settings import available_cores
@@ -87,6 +87,7 @@ def serve(
     proxy = TrustedProxy.parse(proxy_header, proxy_from, proxy_role.value)
     webhook = Webhook.parse(webhook_url, webhook_secret, stall_seconds)
     configure_logging()
+    allow_many_connections()
     settings = Settings()
     if workers is None:
         workers = 0 if redis else available_cores()
