@@ -206,6 +206,7 @@ def test_tiny_fits_are_bundled_and_slow_ones_spread():
         return {len(job) for job in bundle(wanted, 100, workers)}
 
     assert (sizes(2**-13), sizes(2**-6), sizes(3.0), sizes(math.inf)) == ({64}, {16}, {1}, {1})
+    assert sizes(2**-10) == {32}  # a last sixteenth of a second is shared out too
     # Unmeasured fits go a few together, but only while every worker still gets two jobs.
     assert (sizes(None), sizes(None, workers=16), sizes(None, workers=20)) == ({4}, {2}, {1})
 

@@ -8,7 +8,9 @@ from typing import NamedTuple
 from tenfold import limits
 from tenfold.jobs import UnitKey
 
-_MIN_JOB_SECONDS = 0.05
+_SHORT_JOB_SECONDS = 0.05
+_MIN_JOB_SECONDS = 0.02
+"""A job is shorter than a short one only where a worker would otherwise have none."""
 _USUAL_JOB_SECONDS = 1.0
 _JOBS_A_SECOND = 20
 """With more workers than this, jobs grow longer, so that the server's load does not."""
@@ -42,7 +44,8 @@ def bundle(wanted: Iterable[PendingUnit], jobs: int, workers: int) -> list[list[
     known = sum(filter(math.isfinite, seconds))
     # Two jobs for each worker, so that all of them finish at about the same time.
     longest = max(_USUAL_JOB_SECONDS, workers / _JOBS_A_SECOND)
-    target = min(longest, max(_MIN_JOB_SECONDS, known / (2 * workers)))
+    shortest = min(_SHORT_JOB_SECONDS, max(_MIN_JOB_SECONDS, known / workers))
+    target = min(longest, max(shortest, known / (2 * workers)))
     unmeasured = sum(group[0].seconds is None for group in groups.values())
     guess = target / min(max(unmeasured // (2 * workers), 1), _MAX_UNMEASURED)
 
