@@ -39,6 +39,12 @@ def test_the_readme_lists_every_page():
     assert [page.name for page in ROOT.glob("docs/*.md") if f"docs/{page.name}" not in readme] == []
 
 
+def test_the_readmes_python_runs_without_a_server():
+    (example,), names = blocks("README.md", "python"), {}
+    exec(example, names)
+    assert names["best"].params["x"] == pytest.approx(2, abs=0.5)
+
+
 def test_every_command_is_documented_with_an_example_and_a_variable_for_each_option():
     manual, commands = (ROOT / "docs/commands.md").read_text(), typer.main.get_command(app).commands
     for name, command in commands.items():

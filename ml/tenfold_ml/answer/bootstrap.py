@@ -6,6 +6,12 @@ docs/methods.md has a worked example. Two things depart from the paper:
 - Scores are computed within each fold and averaged, not pooled over the folds.
 - With pruning, each fold gets its own winner, from among the trials that ran that fold. Those
   trials were not selected on the fold's rows, so the luck of surviving is corrected for too.
+  Fold 3's winner is chosen by the drawn blocks of folds 1 to 3. With repeats, only the first
+  repeat is then recorded.
+
+`blocks.py` cuts the blocks: whole groups, or at most √T spans of a fold with T distinct times.
+`block_scores.py` scores them, and credits a trial that was pruned at a small budget. More
+candidates get fewer, larger blocks, so that none has to be dropped.
 """
 
 from __future__ import annotations

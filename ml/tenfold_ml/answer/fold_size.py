@@ -1,6 +1,11 @@
 """Corrections for folds being smaller than the table, whose rows the shipped model all learns from.
 
-docs/methods.md has the formulas, with worked examples.
+docs/methods.md has the formulas, with worked examples. Bates, Hastie and Tibshirani (2023)
+extrapolate from the difference between inner and outer scores instead. They repeat the splits many
+times; from one set of splits, that difference is too noisy.
+
+For R² and explained variance in time, each fold's squared error is divided by one variance for all
+folds. Each fold contributes its own variance plus that of its mean, by its positive weight.
 """
 
 from __future__ import annotations

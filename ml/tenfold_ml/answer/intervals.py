@@ -1,4 +1,18 @@
-"""A 95% interval around an estimate, from the spread of scores between and within folds."""
+"""A 95% interval around an estimate, from the spread of scores between and within folds.
+
+docs/methods.md defines w, s², A, B and h, with an example. Further details:
+
+- Repeats test the same rows again, so k is the folds of one repeat.
+- Where there are no predictions, or a fold is a single group, w is 0 and B is the whole variance.
+- w has m degrees of freedom: the blocks, less one for each fold. By Satterthwaite's formula, t has
+  (A + B)² / (A² / m + B² / (k − 1)).
+- For an estimate e of a metric from L to U, the ends are the two x at which
+  (x − e)² = h² (x − L)(U − x) / ((e − L)(U − e)). An infinite bound's factors are left out.
+- For folds in time, the sum of the folds' squared weights replaces 1/k, s² is taken around the
+  learning curve, and F is 1.
+- On small tables w / k is too small (Bates et al., 2023; Schulz-Kümpel et al., 2024). Their
+  remedies take many more fits, and `_SHARED_TRAINING` none.
+"""
 
 from __future__ import annotations
 

@@ -2,6 +2,20 @@
 
 A category, such as a region, also repeats and also bears on the target. A subject differs in that
 it has such a name, or few rows that were collected together, or other columns that describe it.
+
+A sign is strong, and stops a study, by the column's name:
+
+- A subject's (`patient`, `user_id`): the target or another column is alike within its groups.
+- Another id's (`lot_id`): it fixes the target. Or the target is alike within its groups, and
+  there are many small ones or other columns describe them.
+- A category's (`region`): it has many small groups that two other columns describe, and it nearly
+  fixes the target.
+- Any other: the target is alike within groups (intraclass correlation of 0.3 or more), and these
+  look like subjects: many, small and collected together, or described by other columns.
+
+With 4 to 9 values, or a category's name, it is also strong if the target never varies within a
+group, and the groups are of equal size or are described by other columns. Many small groups are
+20 or more, of at most 30 rows on average.
 """
 
 from functools import cached_property

@@ -23,6 +23,11 @@ class Calendar(TransformerMixin, BaseEstimator):  # type: ignore[misc]
     A cycle is used only if the training rows go once round it: otherwise it would stand in for the
     trend, and mislead on later rows. A missing date gets the mean of each feature.
 
+    - Day: the hour, and four pairs of sine and cosine waves.
+    - Week: a mark for each day, and one for the weekend.
+    - Month, once the rows cover two: the day, and marks for the first and the last.
+    - Year: a mark for each month, the day of the year, and two pairs of waves.
+
     Args:
         form: How the column is written; see `time_format`. Plain numbers have no cycles.
         brief: Give fewer features for each cycle, for a table with many columns of dates.

@@ -1,6 +1,6 @@
 """The families that a study gets when it names none, and the configurations that it tries first.
 
-docs/ensembles.md lists them. Nothing here depends on the target's values, which would let test rows
+docs/pipelines.md lists them. Nothing here depends on the target's values, which would let test rows
 steer the search.
 """
 
