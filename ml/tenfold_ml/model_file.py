@@ -100,6 +100,8 @@ class SavedModel:
 
 def save_model(pipeline: Pipeline, plan: Plan, path: Path, table: Path) -> None:
     """Write a fitted pipeline, with what it must know of the stored `table` to read new rows."""
+    import skops.io  # Its import takes a second, which only a refit should pay.
+
     types: dict[str, KnownType] = {
         name: plan.feature_types.get(name, "number") for name in plan.features
     }
@@ -112,26 +114,12 @@ def save_model(pipeline: Pipeline, plan: Plan, path: Path, table: Path) -> None:
     saved.training_table_ = described.model_dump_json()
     if pandas_would_misread(_training_format(types, used, described)):
         saved.steps = [(_READ_STEP, _read_step(types, used, described)), *pipeline.steps]
-    with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
-        schema = _dump(saved, archive)
-        boosters = [name for name in _BOOSTERS if f'"__module__": "{name}.' in schema]
+    skops.io.dump(saved, path, compression=zipfile.ZIP_DEFLATED, compresslevel=1)
+    with zipfile.ZipFile(path, "a") as archive:
+        schema = archive.read("schema.json")
+        boosters = [name for name in _BOOSTERS if f'"__module__": "{name}.'.encode() in schema]
         versions = {name: _installed(name) for name in (*_LIBRARIES, *boosters)}
         archive.writestr(_VERSIONS, json.dumps(versions))
-
-
-def _dump(pipeline: Pipeline, archive: zipfile.ZipFile) -> str:
-    """Write what `skops.io.dump` does, and return the schema.
-
-    skops indents the schema, which for many trees takes most of its time and fills it with spaces.
-    """
-    import skops  # The import of `skops.io` takes a second, which only a refit should pay.
-    from skops.io._utils import SaveContext, get_state
-
-    context = SaveContext(zip_file=archive)
-    state = get_state(pipeline, context)
-    schema = json.dumps(state | {"protocol": context.protocol, "_skops_version": skops.__version__})
-    archive.writestr("schema.json", schema)
-    return schema
 
 
 def _study(plan: Plan, table: pq.ParquetFile) -> SavedStudy:

@@ -1,7 +1,6 @@
 """Saved models, and `tenfold predict`."""
 
 import io
-import json
 import sys
 import zipfile
 from pathlib import Path
@@ -217,21 +216,6 @@ def test_formulas_are_escaped(cell):
 )
 def test_ordinary_cells_are_not(cell):
     assert escape_formula(cell) == cell
-
-
-def test_the_file_holds_what_skops_itself_would_write(tmp_path):
-    def contents(file):
-        with zipfile.ZipFile(file) as archive:
-            schema = json.loads(archive.read("schema.json"))
-        attributes = schema.pop("content")["content"]
-        return schema | {"__id__": None}, list(attributes)
-
-    trees = node(".ensemble.GradientBoostingClassifier", n_estimators=3)
-    plan, file = make_plan(models=family(p=PREPARE, c=trees)), tmp_path / "model.skops"
-    expected = saved(file, plan).predict_proba(make_table())
-    loaded = skops.io.load(file, trusted=skops.io.get_untrusted_types(file=file))
-    assert (loaded.predict_proba(make_table()) == expected).all()
-    assert contents(file) == contents(io.BytesIO(skops.io.dumps(loaded)))
 
 
 def test_a_table_of_predictions_holds_for_an_estimator_that_changes_its_input(tmp_path):
