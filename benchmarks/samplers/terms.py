@@ -21,6 +21,7 @@ from tenfold_service.engine.samplers import History, Observation, make_sampler
 from tenfold_service.engine.samplers.encoding import Encoding
 
 SHORT_TRIALS = 30
+_PROBES = 300
 SLOWEST = 100
 """How many times longer than the quickest a configuration can take."""
 
@@ -28,18 +29,28 @@ SLOWEST = 100
 def _search(
     problem: Any, seed: int, budget: int, fails: bool = False, timed: bool = False
 ) -> float:
-    """The final loss. Failures and seconds rise with two ranges that the seed picks."""
+    """The final loss. Seconds rise with two ranges that the seed picks.
+
+    With `fails`, trials fail just beyond a good configuration, as when a larger model is better
+    until memory runs out.
+    """
     space = StudySpec(space=problem.space).space
     sampler, encoding = make_sampler(SamplerSpec(type="gp"), space, (seed, 0)), Encoding(space)
     rng = np.random.default_rng([seed, *problem.name.encode()])
     columns, signs = rng.permutation(encoding.ranges)[:2], rng.choice([-1, 1], 2)
+    limit = math.inf
+    if fails:
+        rows = encoding.random(_PROBES, rng)
+        good = min(rows, key=lambda row: problem.evaluate(encoding.decode(row)))
+        signs = np.sign(offsets := np.nan_to_num(good[columns] - 0.5))
+        limit = offsets @ signs
     run, history, spent = problems.Run(problem, seed, TRIALS), History(), 0.0
     while spent < budget and not run.spent:
         number, [params] = len(history.trials), sampler.propose(history, 1).params
         size = np.nan_to_num(encoding.encode(params)[columns] - 0.5) @ signs
         seconds = SLOWEST ** (size / 2) if timed else None
         spent += seconds or 1
-        if fails and size > 0.3:  # a quarter of the space
+        if size > limit:
             history.record(Observation(number, params, "failed"))
         elif spent <= budget:
             loss = run.evaluate(params)
@@ -64,7 +75,7 @@ STUDIES: dict[str, Callable[[Any, int], float]] = {
     "plain": lambda problem, seed: _search(problem, seed, TRIALS),
     "noisy": lambda problem, seed: _search(problem, seed, TRIALS),
     "mirrored": lambda problem, seed: _search(_mirrored(problem), seed, SHORT_TRIALS),
-    "failing": lambda problem, seed: _search(problem, seed, SHORT_TRIALS, fails=True),
+    "failing": lambda problem, seed: _search(_mirrored(problem), seed, 50, fails=True),
     "timed": lambda problem, seed: _search(problem, seed, SHORT_TRIALS, timed=True),
     "pruned": lambda problem, seed: pruned_run(problem, "gp", seed)[-1],
 }
