@@ -6,8 +6,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tenfold.jobs import UnitKey
+from tenfold.jobs import UnitKey, WorkerInfo
+from tenfold_service.commands import leasing
 from tenfold_service.engine.cross_validation.bundling import PendingUnit, bundle
+from tenfold_service.storage.jobs import queued
 from tests.engine import driving
 from tests.support.servers import wait_for
 from tests.support.studies import choices, family, regression_table, step
@@ -60,6 +62,28 @@ def test_a_repeated_claim_gives_the_same_job_and_only_to_its_holder(api, start):
     assert claim(api, "a") == job
     assert api.ok("POST", f"/jobs/{job['job']}/claim", identity("b"))["assignment"] is None
     assert claim(api, "b")["job"] != job["job"]
+
+
+def test_workers_that_claim_together_each_get_their_own_answer(api, start):
+    start()
+    job = claim(api, "a")["job"]
+    asking = [identity("b"), identity("old", version="1.7"), identity("a")]
+    answers = leasing.claim(api.service, [(job, WorkerInfo(**each)) for each in asking])
+    assert [each.assignment and each.assignment.job for each in answers] == [None, None, job]
+
+    with api.service.database.read() as connection:
+        other = queued(connection)[0]
+    answers = leasing.claim(api.service, [(other, WorkerInfo(**each)) for each in asking[::-1]])
+    assert [(bool(each.assignment), each.declined) for each in answers] == [
+        (True, False),
+        (False, True),
+        (False, False),
+    ]
+
+
+def test_a_worker_whose_id_is_stored_with_another_spelling_keeps_its_job(api, start):
+    start()
+    assert post(api, "a\0b", claim(api, "a\0b")) is True
 
 
 def test_the_first_result_counts_whoever_holds_the_lease(api, start):

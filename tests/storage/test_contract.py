@@ -146,7 +146,7 @@ def test_one_of_many_workers_gets_a_job(database):
     def take(worker):
         together.wait()
         with database.write() as connection:
-            return jobs.take(connection, "j", worker, 10.0)
+            return jobs.take(connection, [("j", worker)], 10.0).get(("j", worker))
 
     with ThreadPoolExecutor(6) as pool:
         assert [taken for taken in pool.map(take, "abcdef") if taken] == [["work"]]
@@ -156,12 +156,12 @@ def test_an_ended_lease_can_be_renewed_until_another_worker_takes_the_job(databa
     study = create(database)
     with database.write() as connection:
         jobs.add(connection, study, {"j": []})
-        jobs.take(connection, "j", "a", 10.0)
+        jobs.take(connection, [("j", "a")], 10.0)
         assert not jobs.expire(connection, "j", 9.0)
         assert jobs.expire(connection, "j", 11.0) and jobs.queued(connection) == ["j"]
         assert jobs.renew(connection, [("j", "a")], 20.0) and jobs.depth(connection) == (0, 1)
         assert jobs.expire(connection, "j", 21.0)
-        jobs.take(connection, "j", "b", 30.0)
+        jobs.take(connection, [("j", "b")], 30.0)
         assert not jobs.renew(connection, [("j", "a")], 40.0)
         jobs.finish(connection, [("j", "a")])
         assert jobs.running(connection) == {"b": ("j", "s")}
@@ -171,13 +171,23 @@ def test_leases_that_are_renewed_or_ended_together_each_need_their_own_holder(da
     study = create(database)
     with database.write() as connection:
         jobs.add(connection, study, {job: [] for job in "ijk"})
-        for job, worker in zip("ijk", "abc", strict=True):
-            jobs.take(connection, job, worker, 10.0)
+        jobs.take(connection, [("i", "a"), ("j", "b"), ("k", "c")], 10.0)
         asked = [("i", "a"), ("j", "c"), ("k", "b"), ("gone", "a")]
         assert jobs.renew(connection, asked, 20.0) == {("i", "a")}
         assert sorted(job for job, _ in jobs.overdue(connection, 15.0)) == ["j", "k"]
         jobs.finish(connection, asked)
         assert jobs.find(connection, ["i", "j", "k"]).keys() == {"j", "k"}
+
+
+def test_of_claims_that_come_together_the_holders_wins_and_otherwise_the_first(database):
+    study = create(database)
+    with database.write() as connection:
+        jobs.add(connection, study, {job: [job] for job in "ijkl"})
+        jobs.take(connection, [("i", "a"), ("k", "d")], 10.0)
+        asked = [("i", "b"), ("i", "a"), ("j", "c"), ("j", "b"), ("k", "b"), ("gone", "e")]
+        assert jobs.take(connection, asked, 20.0) == {("i", "a"): ["i"], ("j", "c"): ["j"]}
+        assert [tuple(row) for row in jobs.overdue(connection, 15.0)] == [("k", "d")]
+        assert jobs.queued(connection) == ["l"]
 
 
 def test_of_heartbeats_that_are_stored_together_a_workers_last_one_counts(database):

@@ -1,9 +1,10 @@
 """What workers do: claim a job, post its results, and say that they are alive."""
 
 import time
-from collections.abc import Sequence
-from functools import cache, lru_cache, partial
+from collections.abc import Hashable, Sequence
+from functools import lru_cache
 from pathlib import Path
+from typing import NamedTuple
 
 from sqlalchemy import Connection
 
@@ -18,6 +19,7 @@ from tenfold.jobs import (
     UnitKey,
     WorkerInfo,
 )
+from tenfold.wire import canonical
 from tenfold_ml.compatibility import Versions, obstacles, versions_after
 from tenfold_service.core import Service
 from tenfold_service.queueing.signals import Signal
@@ -33,6 +35,14 @@ from tenfold_service.storage.requirements import (
 from tenfold_service.storage.studies import AnyRow
 
 
+class _Terms(NamedTuple):
+    """What a study asks of a worker: its needs, and the versions that it keeps to."""
+
+    needs: Requirements
+    versions: Versions | None
+    """None if this worker cannot run the study."""
+
+
 def claim(service: Service, claims: Sequence[tuple[str, WorkerInfo]]) -> list[Claim]:
     """Lease each job to its worker, if it is still to be had and that worker can run it."""
     answers = [Claim() for _ in claims]
@@ -46,19 +56,19 @@ def claim(service: Service, claims: Sequence[tuple[str, WorkerInfo]]) -> list[Cl
         ]
         # Studies are locked in one order, and before any job, so that no two writers deadlock.
         offered.sort(key=lambda each: each[0].study_id)
-        admitted, needs_of = [], cache(partial(requirements, connection))
+        admitted, known = [], dict[Hashable, _Terms | None]()
         for offer, worker, answer in offered:
-            if (needs := needs_of(offer.study_id)) is None:
-                continue
-            if (versions := _admit(connection, offer, needs, worker)) is not None:
-                admitted.append((answer, (offer, needs, versions, worker.id)))
-            elif offer.queued:
+            kind = offer.study_id, canonical([worker.versions, worker.import_errors])
+            if kind not in known:
+                known[kind] = _admit(connection, offer, worker)
+            if (terms := known[kind]) and terms.versions is not None:
+                admitted.append((offer, terms, worker.id, answer))
+            elif terms and offer.queued:
                 answer.declined = True
                 # If no worker can run it, it can wait until Redis is next refilled from SQL.
-                if count_able(connection, offer.study_id, needs.plan, time.time()):
+                if count_able(connection, offer.study_id, terms.needs.plan, time.time()):
                     for_others.append(offer.id)
-        for answer, lease in admitted:
-            answer.assignment = _lease(service, connection, *lease)
+        _lease(service, connection, admitted)
     service.scheduler.announce(for_others)
     for study in {answer.assignment.study for answer in answers if answer.assignment}:
         service.scheduler.wake(study)  # to refill the queue
@@ -105,11 +115,11 @@ def _next_of_locked_study(
 def _take_offer(
     service: Service, connection: Connection, offer: AnyRow, worker: WorkerInfo
 ) -> Claim:
-    if (needs := requirements(connection, offer.study_id)) is None:
-        return Claim()
-    if (versions := _admit(connection, offer, needs, worker)) is None:
-        return Claim(declined=True)
-    return Claim(assignment=_lease(service, connection, offer, needs, versions, worker.id))
+    terms = _admit(connection, offer, worker)
+    answer = Claim(declined=terms is not None and terms.versions is None)
+    if terms and not answer.declined:
+        _lease(service, connection, [(offer, terms, worker.id, answer)])
+    return answer
 
 
 @lru_cache(maxsize=256)
@@ -118,40 +128,42 @@ def _wake_all_once(job_queued: Signal, job: str) -> None:
     job_queued.notify()
 
 
-def _admit(
-    connection: Connection, offer: AnyRow, needs: Requirements, worker: WorkerInfo
-) -> Versions | None:
-    """The versions that the offer's study keeps to, if this worker can run it."""
+def _admit(connection: Connection, offer: AnyRow, worker: WorkerInfo) -> _Terms | None:
+    """The terms of the offer's study for this worker; None if the study has been deleted."""
+    if (needs := requirements(connection, offer.study_id)) is None:
+        return None
     versions: Versions = offer.versions or {}
     if obstacles(needs.modules, versions, worker):
-        return None
+        return _Terms(needs, None)
     # Until a study has a result its versions may be cleared, so they are read under its lock.
     if not offer.fits or versions_after(needs.modules, versions, worker.versions) != versions:
         versions = admit_worker(connection, offer.study_id, needs.modules, worker)
-    return None if obstacles(needs.modules, versions, worker) else versions
+    return _Terms(needs, None if obstacles(needs.modules, versions, worker) else versions)
 
 
 def _lease(
-    service: Service,
-    connection: Connection,
-    offer: AnyRow,
-    needs: Requirements,
-    versions: Versions,
-    worker: str,
-) -> Assignment | None:
+    service: Service, connection: Connection, admitted: Sequence[tuple[AnyRow, _Terms, str, Claim]]
+) -> None:
+    """Lease each offer to its worker if it is still to be had, and put it in the answer."""
     until = time.time() + service.settings.lease_seconds
-    if (taken := jobs.take(connection, offer.id, worker, until)) is None:
-        return None
-    to_run = UNITS.validate_python(taken)
-    if offer.losses:
-        finished = units.finished(connection, offer.study_id, [unit.key for unit in to_run])
-        to_run = [unit for unit in to_run if unit.key not in finished]
-    if not to_run:
-        jobs.finish(connection, [(offer.id, worker)])
-        return None
-    return Assignment(
-        job=offer.id, study=offer.name, plan=needs.plan, versions=dict(versions), units=to_run
-    )
+    taken = jobs.take(connection, [(offer.id, worker) for offer, _, worker, _ in admitted], until)
+    for offer, (needs, versions), worker, answer in admitted:
+        if (offer.id, worker) not in taken:
+            continue
+        to_run = UNITS.validate_python(taken[offer.id, worker])
+        if offer.losses:
+            finished = units.finished(connection, offer.study_id, [unit.key for unit in to_run])
+            to_run = [unit for unit in to_run if unit.key not in finished]
+        if not to_run:
+            jobs.finish(connection, [(offer.id, worker)])
+            continue
+        answer.assignment = Assignment(
+            job=offer.id,
+            study=offer.name,
+            plan=needs.plan,
+            versions=dict(versions or {}),
+            units=to_run,
+        )
 
 
 def report(

@@ -7,10 +7,12 @@ from typing import Any
 from sqlalchemy import (
     Connection,
     bindparam,
+    case,
     delete,
     exists,
     func,
     insert,
+    literal,
     or_,
     select,
     tuple_,
@@ -19,7 +21,7 @@ from sqlalchemy import (
 
 from tenfold.jobs import WorkerInfo
 from tenfold_service.storage.bulk import replace_rows
-from tenfold_service.storage.schema import jobs, studies, study_files, units, workers
+from tenfold_service.storage.schema import jobs, storable, studies, study_files, units, workers
 from tenfold_service.storage.studies import AnyRow
 
 ID_PATTERN = r"^[0-9]{1,15}_[0-9a-f]{20}$"
@@ -35,11 +37,8 @@ _HELD = tuple_(*_LEASE).in_(bindparam("leases", expanding=True))
 _INSERT = insert(jobs)
 _RENEW = update(jobs).where(_HELD).returning(*_LEASE)
 _FINISH = delete(jobs).where(_HELD)
-_TAKE = (
-    update(jobs)
-    .where(jobs.c.id == bindparam("job"), or_(_QUEUED, jobs.c.worker == bindparam("holder")))
-    .returning(jobs.c.units)
-)
+_AMONG = jobs.c.id.in_(bindparam("jobs", expanding=True))
+_TAKE = update(jobs).where(_AMONG, or_(_QUEUED, _HELD)).returning(*_LEASE, jobs.c.units)
 _OF_STUDY = select(jobs.c.id, _QUEUED.label("queued"), jobs.c.losses, jobs.c.trouble).where(
     jobs.c.study_id == bindparam("study")
 )
@@ -52,7 +51,7 @@ _OFFERS = select(
     studies.c.versions,
     studies.c.fits,
 ).join(studies)
-_OFFERS_BY_ID = _OFFERS.where(jobs.c.id.in_(bindparam("jobs", expanding=True)))
+_OFFERS_BY_ID = _OFFERS.where(_AMONG)
 # What the worker holds already comes first: it is asking again because a reply was lost.
 _OPEN_TO = _OFFERS.where(or_(_QUEUED, jobs.c.worker == bindparam("holder"))).order_by(
     _QUEUED, jobs.c.position
@@ -124,11 +123,16 @@ def first_offer(connection: Connection, worker: str) -> AnyRow | None:
     return connection.execute(_FIRST_OPEN_TO, {"holder": worker}).first()
 
 
-def take(connection: Connection, job: str, worker: str, until: float) -> list[Any] | None:
-    """Lease a job; its units, or None if another worker has it."""
-    values = {"job": job, "holder": worker, "worker": worker, "lease_ends": until, "trouble": None}
-    units: list[Any] | None = connection.scalar(_TAKE, values)
-    return units
+def take(connection: Connection, asked: Sequence[Lease], until: float) -> dict[Lease, list[Any]]:
+    """Lease each job to its holder, or else to the first to ask; each lease's units."""
+    if not asked:
+        return {}
+    first = {job: literal(worker, jobs.c.worker.type) for job, worker in reversed(asked)}
+    holder = case((_QUEUED, case(first, value=jobs.c.id)), else_=jobs.c.worker)
+    statement = _TAKE.values(worker=holder, lease_ends=until, trouble=None)
+    rows = connection.execute(statement, {"jobs": list(first), "leases": asked})
+    taken = {(job, worker): units for job, worker, units in rows}
+    return {lease: taken[_stored(lease)] for lease in asked if _stored(lease) in taken}
 
 
 def renew(connection: Connection, leases: Sequence[Lease], until: float) -> set[Lease]:
@@ -136,7 +140,13 @@ def renew(connection: Connection, leases: Sequence[Lease], until: float) -> set[
     if not leases:
         return set()
     rows = connection.execute(_RENEW, {"leases": leases, "lease_ends": until})
-    return {(job, worker) for job, worker in rows}
+    renewed = {(job, worker) for job, worker in rows}
+    return {lease for lease in leases if _stored(lease) in renewed}
+
+
+def _stored(lease: Lease) -> Lease:
+    job, worker = lease
+    return job, storable(worker)
 
 
 def finish(connection: Connection, leases: Sequence[Lease]) -> None:

@@ -46,7 +46,12 @@ class UserText(TypeDecorator[str]):
     cache_ok = True
 
     def process_bind_param(self, value: str | None, dialect: Dialect) -> str | None:
-        return value and value.replace("\0", "\ufffd")
+        return value and storable(value)
+
+
+def storable(value: str) -> str:
+    """Text as a UserText column holds it."""
+    return value.replace("\0", "\ufffd")
 
 
 metadata = MetaData(
