@@ -55,6 +55,14 @@ def test_a_lead_that_guessing_would_have_too_is_called_so(metric, is_empty):
     assert check.beaten and ("random guesses" in check.message) == is_empty
 
 
+@pytest.mark.parametrize(("cost", "verdict"), [(0.01, "balanced"), (0.3, "overfitting")])
+def test_a_gap_in_cost_is_judged_beside_the_baselines_cost(cost, verdict):
+    plan = make_plan(metric="neg_cost", costs=[[0, 1], [5, 0]])
+    found = [candidate(0, "baseline", FOLDS - 0.8), candidate(1, "forest", FOLDS / 10 - cost)]
+    result = build(found, plan, (-cost, -1.5 * cost, -0.5 * cost), training_score=0.0)
+    assert result.diagnosis.verdict == verdict
+
+
 def test_only_a_target_that_sways_the_metric_is_called_skewed():
     rng = np.random.default_rng(0)
     incomes = rng.lognormal(0, 1.5, 1_000)

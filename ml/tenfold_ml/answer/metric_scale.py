@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from tenfold.plan import Plan
-from tenfold_ml.metrics import metric_of
+from tenfold_ml.metrics import COST, bound_metric, metric_of
 
 
 @dataclass(frozen=True, slots=True)
@@ -23,6 +23,8 @@ class MetricScale:
 def metric_scale(plan: Plan) -> MetricScale:
     """The scale of the plan's main metric."""
     name, metric = plan.metric, metric_of(plan.metric)
+    if name == COST and min(map(min, plan.costs)) == 0:  # with gains, no score is perfect
+        metric = bound_metric(plan, name)
     chance = None
     if name.startswith("roc_auc"):
         chance = 0.5
