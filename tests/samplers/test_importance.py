@@ -3,6 +3,7 @@
 import pytest
 
 from tenfold_service.engine.samplers import importances
+from tenfold_service.engine.samplers.base import Observation
 from tests.support.sampling import choice, real, run, sampler_for, space_of
 
 
@@ -21,6 +22,18 @@ def test_shares_are_those_of_the_variance():
 def test_a_parents_effect_is_not_credited_to_its_children():
     space = {"model": choice("a", "b")} | {f: real(when={"model": [f]}) for f in "ab"}
     assert shares(space, lambda p: float(p["model"] == "a"))["model"] > 0.95
+
+
+def test_a_child_that_kept_to_one_value_or_a_narrow_stretch_does_not_stand_for_its_parent():
+    space = {"model": choice(*"abc")} | {f: real(when={"model": ["a"]}) for f in ("fixed", "near")}
+    tried = [{"model": "a", "fixed": 0.9, "near": 0.1 + n / 500} for n in range(8)]
+    tried += [{"model": "b"}, {"model": "c"}]
+    trials = [
+        Observation(number=n, params=params, state="complete", loss=float(params["model"] != "a"))
+        for n, params in enumerate(tried)
+    ]
+    found = importances(space_of(space), trials)
+    assert found["fixed"] == 0 and found["model"] > 0.95
 
 
 def test_a_few_diverged_runs_do_not_decide():

@@ -30,11 +30,10 @@ def importances(space: Space, trials: Sequence[Observation]) -> dict[str, float]
     rows, losses = _sample(encoding, trials)
     if len(losses) < _MIN_TRIALS or losses.min() == losses.max():
         return {}
-    # Random values stand in for inactive ones, or the forest would credit a parent's effect to
-    # the gaps in its children. Several copies of a small study show that they are noise.
+    # Several copies of a small study show that the values of `_filled` are noise.
     copies = max(1, _PROBES // len(rows))
     rows, losses = np.tile(rows, (copies, 1)), np.tile(_capped(losses), copies)
-    inputs = encoding.fill(rows, rng)
+    inputs = _filled(rows, rng)
     forest = ExtraTreesRegressor(32, min_samples_leaf=2, random_state=0).fit(inputs, losses)
     picked = rng.permutation(len(rows))[:_PROBES]
     probes, active = inputs[picked].astype(np.float32), ~np.isnan(rows[picked])
@@ -64,6 +63,20 @@ def _sample(encoding: Encoding, trials: Sequence[Observation]) -> tuple[Array, A
             rows.append(row)
             losses.append(trial.loss)
     return np.array(rows), np.array(losses, dtype=float)
+
+
+def _filled(rows: Array, rng: np.random.Generator) -> Array:
+    """The rows with each inactive value drawn from those that its parameter had in other trials.
+
+    Gaps, or values from the whole range, would show which trials a parameter applies to. The forest
+    would then credit it with its parent's effect.
+    """
+    filled = rows.copy()
+    for column in filled.T:
+        inactive = np.isnan(column)
+        tried = np.zeros(1) if inactive.all() else column[~inactive]
+        column[inactive] = rng.choice(tried, inactive.sum())
+    return filled
 
 
 def _capped(losses: Array) -> Array:
