@@ -44,7 +44,7 @@ def test_an_ensembles_scores_are_not_given_as_one_trials(api, gauges, tab):
     name, _ = study_of(api, gauges, select="ensemble", outer_cv={"folds": 2})
     tab.sign_in(TOKEN, f"/studies/{name}")
     rows = tab.card("Each outer fold's winner").locator("tbody tr")
-    expect(rows).to_contain_text(["An ensemble of 2"] * 2)
+    expect(rows).to_contain_text(["Ensemble of 2"] * 2)
     expect(tab.card("The simplest model that is as good")).to_contain_text("best single model")
     expect(tab.card("Timeline")).to_be_visible()
     expect(tab.card("Intermediate values")).to_have_count(0)

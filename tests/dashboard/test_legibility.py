@@ -109,11 +109,15 @@ def test_charts_keep_trials_from_before_a_space_was_changed(api, tab):
 
 
 def test_a_slice_has_ticks_where_its_trials_fill_little_of_a_log_range(api, tab):
-    name = api.create(space={"rate": {"type": "float", "low": 1e-6, "high": 1, "log": True}})
-    trials = [{"params": {"rate": rate}, "value": rate} for rate in (0.02, 0.03, 0.06)]
+    rate = {"type": "float", "low": 1e-6, "high": 1, "log": True}
+    depth = {"type": "int", "low": 1, "high": 900, "log": True}
+    name = api.create(space={"rate": rate, "depth": depth})
+    trials = [{"params": {"rate": n / 100, "depth": n}, "value": n} for n in (3, 4, 6)]
     api.ok("POST", f"/studies/{name}/trials", {"trials": trials})
     tab.sign_in(TOKEN, f"/studies/{name}")
-    expect(tab.chart("Slices").locator(".xtick")).to_contain_text(["0.03", "0.05"])
+    slices = tab.card("Slices").locator(".chart[data-drawn]")
+    expect(slices.nth(0).locator(".xtick")).to_contain_text(["0.03", "0.05"])
+    expect(slices.nth(1).locator(".xtick")).to_have_text(["3", "4", "5", "6"])
 
 
 def test_the_parameters_that_matter_most_have_columns(api, tab):

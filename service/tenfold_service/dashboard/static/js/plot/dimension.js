@@ -74,8 +74,9 @@ export class Dimension {
   axis(ends = this.ends) {
     const title = titled(this.name);
     if (this.choices) return { title, ...labelled(this.ticks(), this.textsAt(this.ticks())) };
-    const isShortCount = this.parameter.type === "int" && !this.isLog && ends[1] - ends[0] < 6;
-    return { title, ...numberAxis(this.isLog, ends), ...(isShortCount && { dtick: 1 }) };
+    const isShortCount = this.parameter.type === "int" && ends[1] - ends[0] < 6;
+    const everyCount = { dtick: this.isLog ? "L1" : 1, tick0: 0 };
+    return { title, ...numberAxis(this.isLog, ends), ...(isShortCount && everyCount) };
   }
 }
 

@@ -64,7 +64,7 @@ export function outerFolds(page) {
   const scoreText = scoreFormat(rows.flatMap((row) => [row.winner.value, row.score]));
   const isMixed = rows.some((row) => row.members?.length > 1);
   const chosen = ({ members }) =>
-    members.length > 1 ? `An ensemble of ${members.length}` : "The winner";
+    members.length > 1 ? `Ensemble of ${members.length}` : "The winner";
   const keyed = (kind, text) => [h("span", { class: `key ${kind}` }), text];
   const columns = [
     { title: "Fold", cell: (row) => row.fold },
@@ -75,7 +75,7 @@ export function outerFolds(page) {
       kind: "number",
       cell: (r) => scoreText(r.winner.value),
     },
-    isMixed && { title: "Tested", cell: chosen },
+    isMixed && { title: "Tested", kind: "number", cell: chosen },
     { title: keyed("point", "Outer score"), kind: "number", cell: (row) => scoreText(row.score) },
     { title: "Compared", kind: "picture", cell: picture },
     {
