@@ -135,8 +135,9 @@ class Entry(_ValueOrError):
     """The client has stopped the trial itself, as not worth finishing."""
     suggest: Parameters = {}
     """Parameters for which the run wants values. The verdict has those, and the space grows."""
-    used: Annotated[list[Label], Field(max_length=limits.PARAMETERS)] | None = None
-    """At a run's end: every parameter that it took. The trial keeps no other undeclared one."""
+    used: Annotated[dict[Label, Json], AtMost(limits.PARAMETERS)] | None = None
+    """At a run's end: the value of every parameter that it took. The trial keeps no other
+    undeclared parameter, and the run fails if the trial has another value by then."""
     log: str | None = None
     """The end of the run's output so far. Of a long text, the last 10,000 characters are kept."""
 

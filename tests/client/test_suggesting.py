@@ -243,3 +243,19 @@ def test_the_folds_of_a_trial_never_get_different_values(undeclared):
     with pytest.raises(InvalidInput, match="k = 7"):
         study.ask().suggest_categorical("k", [8, 9])
     assert study.trial(0).params == {"k": 7}
+
+
+@pytest.mark.parametrize("declared", [True, False])
+@pytest.mark.parametrize("first_to_end", [0, 1])
+def test_concurrent_folds_with_different_values_fail_their_trial(new_study, declared, first_to_end):
+    space = {"x": {"type": "float", "low": 0, "high": 100}} if declared else None
+    study = new_study(space=space, direction="minimize", folds=2, pruner="none")
+    study.enqueue({"x": 50})
+    runs = study.ask(), study.ask()
+    wide, narrow = runs[0].suggest_float("x", 0, 100), runs[1].suggest_float("x", 0, 0.75)
+    assert (wide, narrow) == (50, pytest.approx(0.5))
+    runs[first_to_end].tell(1)
+    runs[1 - first_to_end].tell(1)
+    trial = study.trial(0)
+    assert (trial.state, trial.value) == ("failed", None)
+    assert "It ran with x = 50" in trial.error

@@ -31,7 +31,9 @@ class SuggestCalls(ABC):
         self._offered = given.params
         self._inferred = set(given.inferred)
         """The offered parameters that no user declared, which this run may not need."""
+        self._is_one_of_several = given.fold is not None
         self._calls: dict[str, Parameter] = {}
+        self._used: Params = {}
 
     @abstractmethod
     def _ask_for(self, name: str, parameter: Parameter) -> Params:
@@ -101,11 +103,12 @@ class SuggestCalls(ABC):
                 isinstance(parameter, CategoricalParameter) and parameter != earlier
             ):
                 raise InvalidInput(f"{name}: this trial already has it, with other values")
-            return self.params[name]
+            return self._used[name]
         value = self._value(name, parameter)
         if not self._calls:  # from now on `params` lists what was asked for, as Optuna's does
             self.params = {k: v for k, v in self.params.items() if k not in self._inferred}
-        self._calls[name], self.params[name] = parameter, value
+        self._calls[name] = parameter
+        self._used[name] = self.params[name] = value
         return value
 
     def _value(self, name: str, parameter: Parameter) -> Any:
@@ -114,10 +117,14 @@ class SuggestCalls(ABC):
         return parameter.checked(self._ask_for(name, parameter)[name])
 
     def _closing_fields(self) -> dict[str, Any]:
-        """What a run's last entry tells the server of these calls, if they may shape the space."""
-        if not self._calls or (not self._inferred and self._calls.keys() <= self._offered.keys()):
+        """What a run's last entry tells the server of these calls.
+
+        It needs them if they may shape the space, or if another run may have moved a value.
+        """
+        shapes_space = self._inferred or self._calls.keys() - self._offered.keys()
+        if not self._calls or not (shapes_space or self._is_one_of_several):
             return {}
-        return {"suggest": dict(self._calls), "used": list(self._calls)}
+        return {"suggest": dict(self._calls), "used": dict(self._used)}
 
 
 def _whole(number: Any, name: str) -> int:

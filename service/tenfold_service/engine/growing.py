@@ -146,6 +146,20 @@ class GrowingSpace:
                 yield trial
 
 
+def why_values_differ(trial: Trial, used: Params) -> str | None:
+    """Why a run that took these values is no run of this trial, if another run has moved one."""
+    for name, value in used.items():
+        known = trial.params.get(name, value)
+        are_numbers = all(isinstance(x, int | float) for x in (known, value))
+        # A value on a grid of steps is rounded where it is used.
+        if known != value and not (are_numbers and math.isclose(known, value, rel_tol=1e-6)):
+            return (
+                f"It ran with {name} = {canonical(value)}, and another run of the trial with "
+                f"{canonical(known)}. All its runs must ask for {name} with the same range."
+            )
+    return None
+
+
 def _require_same_value(trial: Trial, name: str, call: Parameter) -> None:
     """Refuse to move a value that has a result: its mean or estimate would mix configurations."""
     has_result = any(each.state == "complete" for each in (trial, *(trial.runs or ())))

@@ -13,7 +13,7 @@ from tenfold.wire import Params, canonical
 from tenfold_service.engine.ask_tell.leases import own_run
 from tenfold_service.engine.ask_tell.named_values import with_one_value
 from tenfold_service.engine.ask_tell.search import AskTellSearch
-from tenfold_service.engine.growing import GrowingSpace
+from tenfold_service.engine.growing import GrowingSpace, why_values_differ
 from tenfold_service.engine.records import Log, Run, StepValue, Trial
 
 _LOST = "The database has no record of this run, as after a failover. Nothing was stored."
@@ -96,14 +96,16 @@ class ReportEffects:
         attempt = entry.attempt or run.attempt
         if attempt > run.attempt:
             raise InvalidInput(f"it has no attempt {attempt}; its latest is {run.attempt}.")
-        params = self.space.answer(trial, entry.suggest, is_last=entry.used is not None)
+        mismatch = why_values_differ(trial, entry.used or {})
+        calls = {} if mismatch else entry.suggest
+        params = self.space.answer(trial, calls, is_last=entry.used is not None)
         self.entries.append(Reported(entry, trial, run, attempt, params or None))
         counts = attempt == run.attempt
         final = run.metrics if run.state == "complete" else None
         is_partial = entry.step is not None or entry.pruned or attempt in (run.stopped or ())
         if final and not is_partial:
             self._check_objectives(final, entry)
-        if failure := failure_of(entry):
+        if failure := failure_of(entry) or mismatch:
             self._fail(run, attempt, failure, at_step=entry.step is not None)
         elif entry.value is not None and entry.step is not None:
             point = StepValue(trial.search, trial.number, attempt, entry.step, entry.value)
