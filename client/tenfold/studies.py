@@ -60,7 +60,7 @@ class StudySummary(Reply):
     objectives: dict[str, Direction] | None = None
     """If there are several. `direction` and `metric` are then the first one's."""
     sampler: str
-    """The method in use; under `auto`, the one that it chose."""
+    """The method in use: under `auto` the one that it chose, or `portfolio` before any other."""
     counts: Counts
     progress: float | None
     """From 0 to 1; None if the study is open-ended."""

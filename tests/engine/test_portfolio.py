@@ -44,6 +44,12 @@ def test_a_budget_goes_on_from_the_portfolio(sampler):
     assert len(study.final.trials) == 12
 
 
+@pytest.mark.parametrize(("trials", "name"), [(None, "portfolio"), (6, "portfolio"), (7, "gp")])
+def test_the_sampler_is_named_only_once_it_has_proposed_a_trial(trials, name):
+    finish(study := cross_validated(portfolio=PORTFOLIO, budget={"trials": trials}))
+    assert study.status.sampler == name
+
+
 def test_a_raised_budget_chooses_and_scores_the_ensemble_anew():
     store, study = Store(), cross_validated(outer=2, portfolio=PORTFOLIO, select="ensemble")
     store.results = {unit.key: made_up(unit) for unit in finish(study)}

@@ -60,7 +60,7 @@ def store_study(
     """Store a named study and set it going; False if the name is taken."""
     assert spec.name is not None
     search, now = make_study(spec.name, spec, plan).final, time.time()
-    status = Status(running_since=now, sampler=search.sampler.describe(search.history()))
+    status = Status(running_since=now, sampler=search.describe_sampler())
     stored_spec = spec.model_dump(mode="json")
     columns: dict[str, Any] = {
         "name": spec.name,

@@ -159,6 +159,10 @@ class Search(ABC):
         seed, one_loss = (self.spec.seed, self.index), self.objective.criteria == PLAIN
         return warm_started(self.make_sampler(), self.space, seed, self.sources, one_loss)
 
+    def describe_sampler(self) -> str:
+        """The name of the method that proposes its trials at present."""
+        return self.sampler.describe(self.history())
+
     @abstractmethod
     def make_sampler(self) -> Sampler:
         """A new sampler."""

@@ -89,7 +89,7 @@ class AskTellStudy(Study[AskTellSearch]):
                 search.propose(wanted)
             if (new := search.take_proposal(wanted)) is None:
                 return wanted
-            self.status.sampler = sampler.describe(search.history())
+            self.status.sampler = search.describe_sampler()
             if new:
                 numbered = enumerate(new, len(search.trials))
                 return [Trial(search.index, n, params, self.now) for n, params in numbered]

@@ -66,6 +66,8 @@ class TableSearch(FoldSearch):
         """While judging: for each bracket, the step that all earlier open trials have reached."""
         self.owed = 0
         """How many first trials it runs even past the deadline. The study keeps this up to date."""
+        self._last_was_from_portfolio = plan.portfolio is not None
+        """Of the trial that `add_trials` added last or, before that, of the first."""
         self._stalled_at: int | None = None
         """The trial number for which the sampler wanted to see every result first."""
 
@@ -83,6 +85,10 @@ class TableSearch(FoldSearch):
             criteria=self.objective.criteria,
         )
 
+    def describe_sampler(self) -> str:
+        method = self.sampler.describe(self.history(0))  # refuses a sampler that cannot be made
+        return "portfolio" if self._last_was_from_portfolio else method
+
     def in_space(self, params: Params) -> Params:
         return to_joint(self._plan, params)
 
@@ -97,6 +103,7 @@ class TableSearch(FoldSearch):
                 if not listed or len(self.trials) - self.ended >= most_open(self.spec):
                     return None
                 self.save(Trial(self.index, len(self.trials), dict(listed[0]), now, protected=True))
+                self._last_was_from_portfolio = True
                 continue
             if (proposed := self.take_proposal()) is not None:
                 self._stalled_at = None if proposed else len(self.trials)
@@ -105,6 +112,7 @@ class TableSearch(FoldSearch):
                     alone = not self._plan.models[params["model"]].space
                     params |= self.fidelity.fixed_params
                     self.save(Trial(self.index, len(self.trials), params, now, protected=alone))
+                    self._last_was_from_portfolio = False
                 continue
             call = window.next_call(self, self.workers, self._stalled_at == len(self.trials))
             if call is None or not self.sampler.quick:

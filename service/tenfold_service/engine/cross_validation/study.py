@@ -175,7 +175,7 @@ class CrossValidatedStudy(Study[TableSearch]):
                 self._sampler_calls.append((search, call))
         self._sampler_calls.sort(key=lambda each: len(each[0].trials))  # furthest behind first
         if len(self.final.trials) > drawn:
-            self.status.sampler = self.final.sampler.describe(self.final.history(0))
+            self.status.sampler = self.final.describe_sampler()
 
     def _ending(self) -> Ending | None:
         """Once the searches have ended, the final tasks must be done too."""
