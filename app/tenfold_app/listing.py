@@ -65,10 +65,11 @@ def print_study(info: "StudyInfo", best: Sequence["TrialInfo"]) -> None:
         f"{key} {value:,.10g}" for key, value in info.spec.budget if value is not None
     )
     goals = [f"{direction} {name}" for name, direction in (info.objectives or {}).items()]
+    reason = info.state != "cancelled" and info.reason
     facts = {
         "Study": info.name,
         "About": info.description,
-        "State": f"{info.state}. {info.reason}" if info.reason else info.state,
+        "State": f"{info.state}. {reason}" if reason else info.state,
         "Notice": info.notice,
         "Goal": ", ".join(goals) or f"{info.direction} {info.metric or ''}".strip(),
         "Limits": ", ".join(f"{name} {limit}" for name, limit in info.spec.constraints.items()),

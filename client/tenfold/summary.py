@@ -63,7 +63,7 @@ def summarize(result: Result, pick: Pick) -> Summary:
         heading="Chosen model" if estimate else "Leading so far",
         reason=_reason(result, pick),
         estimate_scope="on held-out rows" if result.findings else "on new data",
-        estimate_basis=_basis(result, estimate) if estimate else "none until the study completes",
+        estimate_basis=_basis(result, estimate) if estimate else "none: the study is not complete",
         estimate_notes=notes,
         cv_score=_cv_score(result, pick),
         alternative=_alternative(result),
@@ -84,7 +84,7 @@ def _reason(result: Result, pick: Pick) -> str:
     if result.ensemble:
         return f"the weighted mean of {len(result.members)} trials"
     if _has_one_candidate(result):
-        return "the only candidate with a score"
+        return "the only candidate in the comparison"
     return "the best" if _is_best(result, pick) else "the simplest that is as good as the best"
 
 
@@ -183,5 +183,5 @@ def _unscored(result: Result) -> Iterator[str]:
         trials = count_text(sum(result.unscored.values()), "trial")
         yield f"Left out of the comparison, after {trials} failed: {list_text(failed)}."
     if waiting := [name for name, failures in result.unscored.items() if not failures]:
-        why = "the search ended without scoring" if result.estimate else "there is no score yet for"
+        why = "the search ended without scoring" if result.estimate else "there is no score for"
         yield f"The comparison is incomplete: {why} {list_text(waiting)}."

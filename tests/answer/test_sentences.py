@@ -190,8 +190,8 @@ def learning_is_flat(f):
 CLAIMS = {
     # The choice and the estimate
     "Chosen model": lambda f: f.estimate is not None,
-    "Leading so far|none until the study completes": lambda f: f.estimate is None,
-    "the only candidate with a score|not flattered by a choice among candidates": lambda f: (
+    "Leading so far|none: the study is not complete": lambda f: f.estimate is None,
+    "the only candidate in the comparison|not flattered by a choice among candidates": lambda f: (
         len(f.all) == 1
     ),
     "the best": lambda f: f.chosen.value == max(c.value for c in f.complete),
@@ -251,7 +251,7 @@ CLAIMS = {
     "The comparison is incomplete: the search ended without scoring (.*)": lambda f, names: (
         f.unscored(names) and f.estimate
     ),
-    "The comparison is incomplete: there is no score yet for (.*)": lambda f, names: (
+    "The comparison is incomplete: there is no score for (.*)": lambda f, names: (
         f.unscored(names) and not f.estimate
     ),
     # The baseline

@@ -139,7 +139,7 @@ def test_a_decision_threshold_neither_overfits_nor_underfits(path):
 def test_the_baseline_is_not_chosen_before_the_others_have_run():
     text = printed(build([candidate(0, "baseline", 0.5)], failed={"tree": 2}))
     assert "chosen" not in text and "leading so far" in text
-    assert "no score yet for linear, forest" in text and "after 2 trials failed: tree" in text
+    assert "no score for linear, forest" in text and "after 2 trials failed: tree" in text
 
 
 def test_not_beating_a_strong_baseline_is_no_lack_of_signal():

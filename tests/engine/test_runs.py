@@ -380,3 +380,31 @@ def test_a_result_says_that_its_estimate_waits_for_a_budget():
         study = study_of(confirm=2, budget=budget)
         tell(study, one(study), value=1)
         assert ["no `budget`" in note for note in study.result().notes] == [True] * notes
+
+
+@pytest.mark.parametrize("budget", [{}, {"trials": 1}, {"trials": 5}])
+def test_a_cancelled_study_promises_no_estimate(budget):
+    study = study_of(confirm=2, budget=budget)
+    tell(study, one(study), value=1)
+    study.cancel()
+    assert study.result().notes == [
+        "There is no estimate: the study was cancelled before the runs for it were done."
+    ]
+
+
+def test_a_result_counts_the_runs_that_its_estimate_awaits():
+    study = study_of(confirm=3, budget={"trials": 1})
+    for _ in range(2):
+        tell(study, one(study), value=1)
+    assert study.result().notes == ["The search has ended. The estimate awaits 2 runs of your code."]
+    finish(study, lambda run: run.fold)
+    assert (study.result().notes, study.status.reason) == ([], "The budget of 1 trial is spent.")
+
+
+@pytest.mark.parametrize("setting", ["folds", "confirm", "outer_folds"])
+def test_an_interval_of_no_width_is_questioned(setting):
+    study = study_of(**{setting: 3}, budget={"trials": 3})
+    finish(study, lambda run: 1)
+    estimate = study.result().estimate
+    assert estimate.low == estimate.high == 1
+    assert "gave the same value. Does your code use" in estimate.notes[-1]

@@ -182,7 +182,7 @@ class _Fit:
         sentences = [f"Overfitting: {self._scores}."]
         if self._near_chance:
             return "overfitting", f"{sentences[0]} What it learned may be noise."
-        if self._kind in _FIT_CLOSELY:
+        if self._kind in _FIT_CLOSELY and not self._result.ensemble:
             sentences.append("Such a gap is usual for this kind of model.")
         if not self._plan.findings:
             sentences.append("The estimate allows for the gap.")

@@ -5,6 +5,7 @@ from abc import ABC, abstractmethod
 from typing import Generic, NamedTuple, TypeVar
 
 from tenfold.errors import Conflict
+from tenfold.formatting import count_text
 from tenfold.plan import FINAL, Plan
 from tenfold.spec import StudySpec
 from tenfold.studies import StudyState
@@ -199,7 +200,8 @@ class Study(ABC, Generic[S]):
         if self.late:
             seconds = self.spec.budget.seconds
             return Ending("complete", f"The budget of {seconds:g} seconds is spent.")
-        return Ending("complete", f"The budget of {self.final.max_trials:.0f} trials is spent.")
+        budget = self.final.max_trials
+        return Ending("complete", f"The budget of {budget:.0f} trial{'s' * (budget != 1)} is spent.")
 
     def _failure(self, search: Search) -> str | None:
         """Why this search makes the study fail, if it does."""
@@ -210,7 +212,7 @@ class Study(ABC, Generic[S]):
         where = f" in outer fold {search.index - 1}" if search.index else ""
         if self._has_too_many_failures(search):
             allowed = self.spec.budget.failures
-            fact = f"{search.failures} trials failed, and budget.failures is {allowed}."
+            fact = f"{count_text(search.failures, 'trial')} failed, and budget.failures is {allowed}."
         elif search.leaders.numbers or not search.is_closed(self.late):
             return None
         elif why := search.why_none_is_feasible(where):

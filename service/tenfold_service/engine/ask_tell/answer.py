@@ -10,6 +10,7 @@ from tenfold.formatting import count_text, score_text, value_text
 from tenfold.objectives import FrontTrial
 from tenfold.result import Edge, Estimate, Luck, OuterFold, Pick, Result
 from tenfold.spec import Budget
+from tenfold.studies import StudyState
 from tenfold_ml.answer.paired import t_quantile
 from tenfold_service.engine.ask_tell.search import AskTellSearch
 from tenfold_service.engine.ask_tell.smoothing import smoothed_best
@@ -24,7 +25,7 @@ _SAME_DATA = (
 )
 
 
-def result(name: str, searches: Sequence[AskTellSearch], late: bool, can_retry: bool) -> Result:
+def result(name: str, searches: Sequence[AskTellSearch], late: bool, state: StudyState) -> Result:
     """The result so far. The estimate comes once every search, and its winner's runs, has ended."""
     final, *inner = searches
     if (best := final.best) is None:
@@ -47,7 +48,8 @@ def result(name: str, searches: Sequence[AskTellSearch], late: bool, can_retry: 
     elif all(search.is_closed(late) for search in searches) and not any(r.is_open for r in runs):
         estimate = _nested(final, outer_folds) or _confirmed(final)
         if lost := [run for run in runs if run.value is None]:
-            retry = f" `tenfold resume {name} --retry-failed` queues them again." * can_retry
+            retry = f" `tenfold resume {name} --retry-failed` queues them again."
+            retry *= state != "cancelled"
             causes = [r.reason.partition("\n")[0] for r in lost if r.state == "failed" and r.reason]
             cause = f" The first failed with: {causes[0].rstrip('.')}." if causes else ""
             notes.append(
@@ -57,11 +59,25 @@ def result(name: str, searches: Sequence[AskTellSearch], late: bool, can_retry: 
         if scored < len(inner):
             need = ", and a nested estimate needs two" if scored < 2 else ""
             notes.append(f"Of the {len(inner)} outer folds, {scored} gave a score{need}.")
-    elif not final.is_closed(late) and not _has_an_end(final.spec.budget):
-        notes.append("The estimate comes when the search ends, and it has no `budget` to end it.")
+    else:
+        notes += _why_the_estimate_waits(searches, late, state)
     edges = list(_edges(final, best))
     known = _given(estimate=estimate, luck=luck, outer_folds=outer_folds, edges=edges, notes=notes)
     return Result(study=name, best=_pick(best), **known)
+
+
+def _why_the_estimate_waits(
+    searches: Sequence[AskTellSearch], late: bool, state: StudyState
+) -> Iterator[str]:
+    """A note on an estimate that lacks runs, unless a search is simply on its way."""
+    if state in ("cancelled", "failed"):
+        ended = "was cancelled" if state == "cancelled" else "failed"
+        yield f"There is no estimate: the study {ended} before the runs for it were done."
+    elif all(search.is_closed(late) for search in searches):
+        count = sum(run.is_open for search in searches for run in search.winner_runs())
+        yield f"The search has ended. The estimate awaits {count_text(count, 'run')} of your code."
+    elif not searches[0].is_closed(late) and not _has_an_end(searches[0].spec.budget):
+        yield "The estimate comes when the search ends, and it has no `budget` to end it."
 
 
 def _has_an_end(budget: Budget) -> bool:
@@ -126,6 +142,12 @@ def _confirming_values(final: AskTellSearch) -> list[float]:
     return [run.value for run in final.winner_runs() if run.value is not None]
 
 
+def _if_all_alike(values: Sequence[float], runs: str, fields: str) -> list[str]:
+    """A note on an interval that has no width, most likely since every run did the same."""
+    is_alike = len(set(values)) == 1
+    return [f"All {runs} gave the same value. Does your code use {fields}?"] if is_alike else []
+
+
 def _confirmed(final: AskTellSearch) -> Estimate | None:
     if (interval := _t_interval(values := _confirming_values(final))) is None:
         return None
@@ -134,8 +156,7 @@ def _confirmed(final: AskTellSearch) -> Estimate | None:
         "choosing it. So it allows for luck with seeds and splits.",
         _SAME_DATA,
     ]
-    if len(set(values)) == 1:
-        notes.append("All those runs gave the same value. Does your code use `seed` and `fold`?")
+    notes += _if_all_alike(values, "those runs", "`seed` and `fold`")
     return Estimate(method="confirmed", fold_scores=values, notes=notes, **interval)
 
 
@@ -149,6 +170,7 @@ def _nested(final: AskTellSearch, outer_folds: list[OuterFold]) -> Estimate | No
         "the parameters to your data, if your code keeps to the rows that `outer` gives it.",
         "It describes the search, not the best trial alone. It does not allow for the final model "
         "having more rows to train on, or for new data that differ from yours.",
+        *_if_all_alike(scores, "the outer folds", "`outer`"),
     ]
     if final.added or any(trial.state == "complete" and not trial.runs for trial in final.trials):
         notes.append("Trials that you added are in the final search alone, so it leaves them out.")
@@ -174,6 +196,7 @@ def _from_the_search(search: AskTellSearch, best: Trial) -> tuple[Estimate | Non
             "It is the best trial's mean, drawn towards those of similar trials as far as the "
             "folds are noisy. So it allows for luck by a model, where `confirm` would measure it.",
             _SAME_DATA,
+            *_if_all_alike(best.fold_scores or (), "the best trial's folds", "`seed` and `fold`"),
         ]
         low, high = smooth.value - smooth.reach, smooth.value + smooth.reach
         return Estimate(

@@ -215,7 +215,7 @@ class AskTellStudy(Study[AskTellSearch]):
 
     def result(self) -> Result:
         """The result, with as much as is known by now."""
-        return answer.result(self.name, self.searches, self.late, self.status.state != "cancelled")
+        return answer.result(self.name, self.searches, self.late, self.status.state)
 
     # Time, and ending
 
