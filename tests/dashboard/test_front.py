@@ -23,8 +23,11 @@ def test_the_front_has_a_chart_and_a_table(api, tab):
     expect(tab.card("The front so far").locator(".xtitle")).to_have_text("<b>ms (minimize)")
     page.get_by_label("Across").select_option("watts")
     expect(tab.card("The front so far").locator(".xtitle")).to_have_text("watts (minimize)")
+    expect(tab.card("Importances")).to_contain_text("explaining score, the first objective")
     tab.column("Trials", 0).last.get_by_role("link").click()
     expect(tab.card("Outcome")).to_contain_text("gb is 32, above its max of 16")
+    page.goto(f"/?search={name}")
+    expect(tab.column("Studies", 4).locator(".hint")).to_have_text(["score, <b>ms, watts"])
 
 
 def test_an_infeasible_trial_sets_no_record(api, tab):

@@ -72,7 +72,11 @@ function nameCell(study) {
   ];
 }
 
-function bestCell({ best_value: value, metric, direction }, scoreText) {
+function bestCell({ best_value: value, metric, direction, objectives }, scoreText) {
+  if (objectives) {
+    const names = Object.keys(objectives).join(", ");
+    return ["Several objectives", h("span", { class: "clipped hint", title: names }, names)];
+  }
   const goal = metric ?? (direction === "maximize" ? "highest" : "lowest");
   return [scoreText(value), value !== null && h("span", { class: "clipped hint" }, goal)];
 }

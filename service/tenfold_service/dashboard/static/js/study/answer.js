@@ -104,7 +104,7 @@ function optimism({ study, result }) {
   return [
     study.counts.complete > 1 &&
       hint("If the objective is noisy, the best of several values is optimistic."),
-    isComing && hint("The estimate follows once the search has ended."),
+    isComing && hint("The estimate needs fresh runs after the search."),
   ];
 }
 

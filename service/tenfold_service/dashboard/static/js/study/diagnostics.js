@@ -99,7 +99,7 @@ function features({ features: all, captions }) {
   });
   const hidden = all.length - MAX_FEATURES;
   return card(
-    { title: "Features that matter", about: captions.features },
+    { title: "Features that matter", about: message(captions.features) },
     bars(all.slice(0, MAX_FEATURES).map(row)),
     hidden > 0 && hint(`The result has ${whole(hidden)} more.`),
   );

@@ -41,7 +41,7 @@ export function fitsSaved({ study, result, splits }) {
   if (!picture || !result?.fits) return null;
   // Against the clock, the searches of a nested study each get through another number of trials.
   if (study.state !== "complete" || (picture.outer && study.spec.budget.seconds)) {
-    return card({ title: "Fits" }, statTile("Run so far", whole(result.fits)));
+    return card({ title: "Fits" }, statTile("Done", whole(result.fits)));
   }
   // A point without a training score was read off the search, and so needed no fit.
   const fitted = (curve) => curve.points.filter((point) => point.training !== null).length;
@@ -52,8 +52,8 @@ export function fitsSaved({ study, result, splits }) {
   const most = Math.max(plain, result.fits);
   const spared = Math.max(0, plain - result.fits);
   const about =
-    "Against fitting every candidate on every fold, with the same curves and final fits. " +
-    "Pruning skips fits, and some candidates can share one.";
+    "Against fitting every candidate on every fold, the curves, and each search's winner. " +
+    "Pruning skips fits, and some candidates can share one. Ensembles and diagnostics add some.";
   return card(
     { title: "Fits saved", about },
     statTile("Not needed", whole(spared), `${percent(spared / plain)} of a plain search`),

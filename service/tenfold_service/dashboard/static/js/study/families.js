@@ -32,7 +32,7 @@ export function families(page) {
     { title: page.result.metric, kind: "number", cell: familyScore },
     { title: "Against the best", kind: "picture", cell: picture },
     { title: "Difference (95% interval)", kind: "number", cell: differenceText },
-    { title: "Scored", kind: "number", cell: (row) => whole(row.candidates) },
+    { title: "Compared", kind: "number", cell: (row) => whole(row.candidates) },
     { title: "Its best", cell: (row) => trialLink(page, row.trial) },
   ];
   const about =

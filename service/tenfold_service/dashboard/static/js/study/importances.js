@@ -16,7 +16,9 @@ export function importances(page) {
     }).observe(element);
   };
   const where = page.searches > 1 ? ", in the search on all rows" : "";
-  const about = `Each parameter's share in explaining the values${where}.`;
+  const [first] = Object.keys(page.study.objectives ?? {});
+  const values = first ? `${first}, the first objective` : "the values";
+  const about = `Each parameter's share in explaining ${values}${where}.`;
   return card(
     { title: "Importances", about },
     h("div", { hook }, shares(page.importances, page.study.plan)),
@@ -28,7 +30,7 @@ function shares(found, plan) {
   const sorted = Object.entries(found)
     .filter(([name]) => !(plan && name === "model" && Object.keys(plan.models).length === 1))
     .sort((a, b) => b[1] - a[1]);
-  if (!sorted.length) return blank("These need a few complete trials whose values differ.");
+  if (!sorted.length) return blank("Too few trials are complete, or their values do not differ.");
   const label = (name) => (plan ? name.replace(/^([^/]+)\/(\1__)?/, "$1: ") : name);
   const row = ([name, share]) => ({ label: label(name), share, text: percent(share) });
   const shown = sorted.filter(([, share], rank) => rank < MIN_SHOWN || share >= 0.005);
