@@ -42,11 +42,13 @@ from tenfold_ml.tables.columns import hardly_repeats
 from tenfold_ml.tables.frames import pandas_would_misread
 from tenfold_ml.tables.gaps import MISSING_IN_PANDAS
 from tenfold_ml.tables.new_rows import log_notes
-from tenfold_ml.tables.stored import read_columns, stored_description, stored_ranges
+from tenfold_ml.tables.stored import digest, read_columns, stored_description, stored_ranges
 
 _VERSIONS = "versions.json"
 _READ_STEP = "read as in training"
 _LIBRARIES = ("scikit-learn", "skops", "numpy", "scipy", "pandas")
+_DIGESTED_FEATURES = 8
+"""With the target, enough to tell one table from another without reading all of a wide one."""
 _BOOSTERS = ("lightgbm", "xgboost")
 _SKLEARN_VERSION = re.compile(rb'"_sklearn_version": \{[^{}]*?"content": "\\"([\w.+]+)\\""')
 
@@ -62,6 +64,8 @@ class _TrainingTable(Reply):
     thousands: list[str] = []
     ranges: dict[str, tuple[float, float]] = {}
     check: ModelCheck | None = None
+    digest: str | None = None
+    """Of the target and the first features."""
 
 
 class SavedStudy(NamedTuple):
@@ -86,12 +90,18 @@ class SavedModel:
     version_advice: str
     """Which libraries differ from those of the fit, and what to install; empty if none does."""
     notes: list[str] = field(default_factory=list)
+    table_digest: str | None = None
 
     @property
     def study(self) -> SavedStudy | None:
         """None for a file from before studies were described in them."""
         stored = getattr(self.pipeline, "study_", None)
         return _STUDY.validate_json(stored) if stored else None
+
+    def was_trained_on(self, rows: pd.DataFrame, target: pd.Series) -> bool:
+        """Whether these are its training table's rows, all of them and in order."""
+        features = {name: rows[name] for name in list(self.training.types)[:_DIGESTED_FEATURES]}
+        return _table_digest(features, target) == self.table_digest
 
     def inputs(self, rows: pd.DataFrame) -> pd.DataFrame:
         """The pipeline's input: `rows`, with NaN in place of the features that it ignores."""
@@ -120,6 +130,11 @@ def save_model(pipeline: Pipeline, plan: Plan, path: Path, table: Path) -> None:
         boosters = [name for name in _BOOSTERS if f'"__module__": "{name}.'.encode() in schema]
         versions = {name: _installed(name) for name in (*_LIBRARIES, *boosters)}
         archive.writestr(_VERSIONS, json.dumps(versions))
+
+
+def _table_digest(features: dict[str, Any], target: Any) -> str:
+    # No column has an empty name, and a holdout may give its target another.
+    return digest(pd.DataFrame(features | {"": target}, copy=False))
 
 
 def _study(plan: Plan, table: pq.ParquetFile) -> SavedStudy:
@@ -193,6 +208,8 @@ def _describe(
         if np.nanmax(np.abs(column), initial=0) >= 1000 and not (column % 1 > 0).any()
     ]
     check = make_check(pipeline, types, categories, table)
+    digested = read_columns(table, [plan.target, *used[:_DIGESTED_FEATURES]])
+    target = digested.pop(plan.target)
     return _TrainingTable(
         columns=columns,
         read=read,
@@ -201,6 +218,7 @@ def _describe(
         thousands=thousands,
         ranges=stored_ranges(table, [name for name, kind in types.items() if kind == "number"]),
         check=check,
+        digest=_table_digest(digested, target),
     )
 
 
@@ -237,7 +255,7 @@ def read_model_file(path: Path, allow: Sequence[str]) -> SavedModel:
         raise InvalidInput(f"{path} does not predict here as it did when it was fitted. {advice}")
     used = _used(pipeline, list(types))
     training = _training_format(types, used, table, _encoded_categories(pipeline))
-    return SavedModel(pipeline, training, versions, advice, notes)
+    return SavedModel(pipeline, training, versions, advice, notes, table.digest)
 
 
 def _saved_versions(path: Path) -> dict[str, str]:

@@ -123,6 +123,16 @@ def test_score_leaves_out_unlabelled_rows_and_refuses_what_it_cannot_score(finis
         model.predict_interval(new)
 
 
+@pytest.mark.parametrize(("name", "target"), [("costs", "state"), ("series", "amount")])
+def test_score_recognises_the_training_table(finished, name, target, tmp_path):
+    path, frame, words = model_of(finished, name, tmp_path), table(), "the model was trained on"
+    frame.to_csv(tmp_path / "same.csv", index=False)
+    assert words in tenfold("score", path, tmp_path / "same.csv").out
+    model = load_model(path)
+    assert words in model.evaluate(frame.rename(columns={target: "y"}), target="y").notes[0]
+    assert model.evaluate(table(seed=1).assign(**{target: frame[target]})).notes == []
+
+
 def test_a_file_that_does_not_describe_its_study_is_scored_once_told_how(finished, tmp_path):
     model, new = load_model(model_of(finished, "amounts", tmp_path)), table(50, seed=2)
     expected = model.evaluate(new).value

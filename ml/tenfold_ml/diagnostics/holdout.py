@@ -31,6 +31,10 @@ from tenfold_ml.tables.new_rows import NewRowsReader, log_notes, open_new_rows
 
 _BLOCKS = 100
 _MIN_BLOCKS = 3
+_TRAINING_TABLE = (
+    "This is the table that the model was trained on, so these figures say little about new data. "
+    "Go by the study's estimate, or score rows that the model has not seen."
+)
 
 
 def score_holdout(
@@ -52,6 +56,8 @@ def score_holdout(
         roles = _read_roles(SavedStudy(plan, types), saved.training, reader)
     del reader  # It holds the source's text.
     problem, notes = _problem(plan, roles)
+    if saved.was_trained_on(new.frame, roles[plan.target]):
+        notes.insert(0, _TRAINING_TABLE)
     inputs = saved.inputs(new.frame)[roles[plan.target].notna()]
     try:
         responses = Scorer(plan).respond(saved.pipeline, inputs)
