@@ -396,7 +396,9 @@ def test_a_result_counts_the_runs_that_its_estimate_awaits():
     study = study_of(confirm=3, budget={"trials": 1})
     for _ in range(2):
         tell(study, one(study), value=1)
-    assert study.result().notes == ["The search has ended. The estimate awaits 2 runs of your code."]
+    assert study.result().notes == [
+        "The search has ended. The estimate awaits 2 runs of your code."
+    ]
     finish(study, lambda run: run.fold)
     assert (study.result().notes, study.status.reason) == ([], "The budget of 1 trial is spent.")
 

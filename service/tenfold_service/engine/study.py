@@ -201,7 +201,9 @@ class Study(ABC, Generic[S]):
             seconds = self.spec.budget.seconds
             return Ending("complete", f"The budget of {seconds:g} seconds is spent.")
         budget = self.final.max_trials
-        return Ending("complete", f"The budget of {budget:.0f} trial{'s' * (budget != 1)} is spent.")
+        return Ending(
+            "complete", f"The budget of {budget:.0f} trial{'s' * (budget != 1)} is spent."
+        )
 
     def _failure(self, search: Search) -> str | None:
         """Why this search makes the study fail, if it does."""
@@ -212,7 +214,9 @@ class Study(ABC, Generic[S]):
         where = f" in outer fold {search.index - 1}" if search.index else ""
         if self._has_too_many_failures(search):
             allowed = self.spec.budget.failures
-            fact = f"{count_text(search.failures, 'trial')} failed, and budget.failures is {allowed}."
+            fact = (
+                f"{count_text(search.failures, 'trial')} failed, and budget.failures is {allowed}."
+            )
         elif search.leaders.numbers or not search.is_closed(self.late):
             return None
         elif why := search.why_none_is_feasible(where):
