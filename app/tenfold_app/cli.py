@@ -3,9 +3,10 @@
 import gc
 import sys
 from collections.abc import Callable
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
+from typer.core import TyperGroup
 
 from tenfold.errors import TenfoldError
 from tenfold_app.commands import backups, corrections, datasets, sharing, studies, tokens
@@ -23,7 +24,28 @@ from tenfold_app.commands.worker import worker
 
 _ALLOCATIONS_BETWEEN_COLLECTIONS = 20_000
 
+
+class _Commands(TyperGroup):
+    """A group whose help, like that of its commands, shows no type beside a flag."""
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        _hide_flag_types(self, ctx)
+        return super().parse_args(ctx, args)
+
+    def get_command(self, ctx: Any, cmd_name: str) -> Any:
+        if command := super().get_command(ctx, cmd_name):
+            _hide_flag_types(command, ctx)
+        return command
+
+
+def _hide_flag_types(command: Any, ctx: Any) -> None:
+    for parameter in command.get_params(ctx):
+        if getattr(parameter, "is_flag", False):
+            parameter.metavar = ""  # or Typer shows `<bool>`, as if it took a value
+
+
 app = typer.Typer(
+    cls=_Commands,
     help="Hyperparameter tuning and model selection that knows what a fold is.",
     no_args_is_help=True,
     pretty_exceptions_enable=False,
@@ -74,12 +96,14 @@ app.command(
 app.add_typer(
     datasets.app,
     name="datasets",
+    cls=_Commands,
     rich_help_panel="Manage studies",
     epilog="Example: tenfold datasets delete --unused",
 )
 app.add_typer(
     tokens.app,
     name="token",
+    cls=_Commands,
     rich_help_panel="Run a service",
     epilog="Example: tenfold token create ci --role member",
 )

@@ -156,3 +156,9 @@ def test_a_local_study_is_shown_refitted_and_resumed_with_no_server(tmp_path):
     out, err = tenfold("resume", "idle", "--mix-versions")
     assert out == "idle is running.\n"
     assert "`tenfold run`" in err
+
+
+@pytest.mark.parametrize("command", ["", "resume", "token", "token list", "datasets delete"])
+def test_help_shows_no_type_for_a_flag(command):
+    out = tenfold(*command.split(), "--help").out
+    assert "Show this message" in out and "<bool>" not in out
