@@ -22,7 +22,7 @@ def test_every_search_tries_the_portfolio_in_full_and_follows_up_its_leaders():
         assert [trial.params for trial in search.trials] == TRIED
         assert search.counts["complete"] == len(TRIED)
     assert study.status.state == "complete"
-    assert "portfolio" in study.status.reason
+    assert "default candidates have all been tried" in study.status.reason
 
 
 @pytest.mark.parametrize(("budget", "queued"), [({}, 4), ({"trials": 3}, 3), ({"parallel": 2}, 2)])

@@ -149,7 +149,7 @@ class GrowingSpace:
 def why_values_differ(trial: Trial, used: Params) -> str | None:
     """Why a run that took these values is no run of this trial, if another run has moved one."""
     for name, value in used.items():
-        known = trial.params.get(name, value)
+        known: Any = trial.params.get(name, value)
         are_numbers = all(isinstance(x, int | float) for x in (known, value))
         # A value on a grid of steps is rounded where it is used.
         if known != value and not (are_numbers and math.isclose(known, value, rel_tol=1e-6)):
