@@ -27,13 +27,21 @@ _Constructor.add_constructor("tag:yaml.org,2002:timestamp", SafeConstructor.cons
 _Constructor.add_constructor("tag:yaml.org,2002:value", SafeConstructor.construct_scalar)
 
 
+class _Verbatim(_Constructor):
+    """A YAML constructor that also leaves numbers as they were written, such as 007 and 1.10."""
+
+
+_Verbatim.add_constructor("tag:yaml.org,2002:int", SafeConstructor.construct_scalar)
+_Verbatim.add_constructor("tag:yaml.org,2002:float", SafeConstructor.construct_scalar)
+
+
 def load_study_file(path: Path) -> StudySpec:
     """The study in a YAML 1.2 (or JSON) file, with `data.dataset` as an absolute path.
 
     Raises InvalidInput or TooLarge, naming the file and the line or field.
     """
     try:
-        spec = parse(StudySpec, _names_as_text(load_yaml(_read(path))))
+        spec = parse(StudySpec, _load_study(_read(path)))
     except (InvalidInput, TooLarge) as error:
         raise type(error)(f"{path}: {error}") from None
     if spec.data is None:
@@ -59,21 +67,21 @@ def _read(path: Path) -> str:
         raise InvalidInput(f"line {line} is not UTF-8 text. Save the file as UTF-8.") from None
 
 
-def _yaml() -> YAML:
+def _yaml(constructor: type[_Constructor] = _Constructor) -> YAML:
     # Only the pure-Python parser follows YAML 1.2.
     yaml = YAML(typ="safe", pure=True)
-    yaml.Constructor = _Constructor
+    yaml.Constructor = constructor
     return yaml
 
 
-def load_yaml(text: str) -> object:
+def load_yaml(text: str, constructor: type[_Constructor] = _Constructor) -> Any:
     """The values in a YAML 1.2 text, or InvalidInput that names the line."""
     text = io.StringIO(text, newline=None).read()
     try:
         _check_size(text)
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", YAMLWarning)
-            document = _yaml().load(text)
+            document = _yaml(constructor).load(text)
     except MarkedYAMLError as error:
         raise InvalidInput(_explain(error, text)) from None
     except InvalidInput:
@@ -133,28 +141,27 @@ def _explain(error: MarkedYAMLError, text: str) -> str:
     return f"line {mark.line + 1}: {problem}."
 
 
-def _names_as_text(document: Any) -> Any:
-    """The document with numbers as strings where names are expected, so they need no quotes."""
+def _load_study(text: str) -> object:
+    """A study file's values. Where text is expected, a number is text, so it needs no quotes."""
+    document, verbatim = load_yaml(text), load_yaml(text, _Verbatim)
 
-    def convert(owner: Any, *keys: str) -> None:
-        for key in keys:
-            if isinstance(owner, dict) and key in owner:
-                owner[key] = as_text(owner[key])
-
-    def as_text(value: Any) -> Any:
-        if isinstance(value, list):
-            return [as_text(each) for each in value]
-        return str(value) if type(value) in (int, float) else value
+    def keep_text(path: list[str], *keys: str) -> None:
+        owner, written = document, verbatim
+        for key in path:
+            if not isinstance(owner, dict) or key not in owner:
+                return
+            owner, written = owner[key], written[key]
+        if isinstance(owner, dict):
+            owner |= {key: written[key] for key in keys if key in owner}
 
     def with_text_keys(value: Any) -> Any:
         if not isinstance(value, dict):
             return value
         return {str(key): with_text_keys(each) for key, each in value.items()}
 
-    convert(document, "name", "start_from")
+    keep_text([], "name", "description", "tags", "editors", "start_from")
+    keep_text(["data"], "target", "groups", "time", "weights", "drop")
+    keep_text(["data", "read"], "sheet", "missing", "text")
     if isinstance(document, dict) and "costs" in document:
         document["costs"] = with_text_keys(document["costs"])
-    if isinstance(document, dict) and isinstance(data := document.get("data"), dict):
-        convert(data, "target", "groups", "time", "weights", "drop")
-        convert(data.get("read"), "sheet", "missing", "text")
     return document

@@ -37,6 +37,16 @@ def test_the_dataset_is_relative_to_the_file(load, tmp_path):
     assert (data.target, data.read.missing) == ("2024", ["-999"])
 
 
+def test_a_number_is_kept_as_written_where_text_is_expected(load):
+    spec = load(
+        "name: 007\ndescription: 2024\ntags: [1.10, v2]\neditors: [1234]\nseed: 007\n"
+        "data: {dataset: t.csv, target: 2024.10, drop: [1e3]}"
+    )
+    assert (spec.name, spec.description, spec.seed) == ("007", "2024", 7)
+    assert (spec.tags, spec.editors) == (["1.10", "v2"], ["1234"])
+    assert (spec.data.target, spec.data.drop) == ("2024.10", ["1e3"])
+
+
 @pytest.mark.parametrize(
     ("content", "message"),
     [
