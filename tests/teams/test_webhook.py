@@ -88,6 +88,8 @@ def test_an_event_is_signed_and_retried_across_a_restart(receiver, monkeypatch, 
     event = json.loads(body)
     assert (event["type"], event["text"]) == ("study.ended", f"The study {name} is complete.")
     assert (event["data"]["best_value"], event["data"]["tags"]) == (0.5, ["t"])
+    none = {"queued": 0, "running": 0, "pruned": 0, "failed": 0}
+    assert event["data"]["counts"] == none | {"complete": 1}
     assert receiver.posts.empty() and "private-path" not in caplog.text
 
 

@@ -9,6 +9,7 @@ from typing import Literal
 
 from sqlalchemy import ColumnElement, Connection, Table, delete, func, insert, select, update
 
+from tenfold.studies import Counts
 from tenfold_service.storage.bulk import replace_rows
 from tenfold_service.storage.schema import (
     events,
@@ -40,6 +41,7 @@ def record(
     if not connection.scalar(select(identity.c.has_webhook)):
         return
     study = connection.execute(_STUDY.where(studies.c.id == study_id)).one()._asdict()
+    study["counts"] = Counts(**study["counts"]).model_dump()
     if study["state"] == "failed":
         study["reason"] = None  # it may quote a table, or a program's output
     outcome = {"running": "has stalled", "failed": "has failed"}.get(study["state"])
