@@ -18,6 +18,7 @@ from pydantic import (
     GetJsonSchemaHandler,
     JsonValue,
     ValidationError,
+    ValidationInfo,
     model_validator,
 )
 from pydantic_core import CoreSchema, core_schema
@@ -37,6 +38,7 @@ _PYDANTIC = tuple(int(number) for number in VERSION.split(".")[:2])
 KEEPS_NAN = ConfigDict(ser_json_inf_nan="strings" if _PYDANTIC >= (2, 8) else "constants")
 """The configuration of a model whose NaN and infinities are written as such, and not as null."""
 
+_IN_REPLY = {"reply": True}
 _encode = json.JSONEncoder(sort_keys=True, separators=(",", ":"), allow_nan=False).encode
 
 
@@ -108,15 +110,17 @@ class _WireModel(BaseModel):
 
 
 class Request(_WireModel):
-    """The base of types that users write. Unknown keys are errors."""
+    """The base of types that users write. Unknown keys are errors, except in `parse_reply`."""
 
     model_config = ConfigDict(extra="forbid", frozen=True)
 
     @model_validator(mode="before")
     @classmethod
-    def _known_keys(cls, value: Any) -> Any:
+    def _known_keys(cls, value: Any, info: ValidationInfo) -> Any:
         if isinstance(value, dict):
             known = _keys_of(cls)
+            if info.context is _IN_REPLY:
+                return {key: each for key, each in value.items() if key in known}
             for key in value:
                 if key not in known:
                     raise ValueError(f"unknown key {key!r}. {near_miss(key, known)}")
@@ -158,6 +162,14 @@ def parse(model: type[M], value: object) -> M:
         return model.model_validate(value)
     except ValidationError as error:
         raise InvalidInput(explain(error.errors())) from None
+
+
+def parse_reply(model: type[M], body: bytes) -> M:
+    """A server's reply as a `model`, or ValidationError.
+
+    The server may be newer, so unknown keys are ignored even in a spec that the reply repeats.
+    """
+    return model.model_validate_json(body, context=_IN_REPLY)
 
 
 def explain(errors: Iterable[Mapping[str, Any]]) -> str:

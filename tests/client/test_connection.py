@@ -1,5 +1,7 @@
+import json
 import random
 import socket
+import ssl
 import subprocess
 import sys
 from functools import partial
@@ -91,6 +93,44 @@ def test_another_kind_of_server_is_named_as_such_and_not_followed(proxy, status,
     with pytest.raises(TenfoldError, match=f"did not answer as a Tenfold server.*{clue}"):
         Client(proxy.url, TOKEN).create_study(space=UNIT_SPACE)
     assert len(proxy.seen) == 1
+
+
+def test_a_newer_server_may_add_keys_even_to_the_spec(proxy):
+    def newer(reply):
+        study = json.loads(reply)
+        spec = study["spec"]
+        for part in study, spec, spec["budget"], spec["sampler"], *spec["space"].values():
+            part["novelty"] = 1
+        return json.dumps(study).encode()
+
+    with Client(proxy.url, TOKEN) as client:
+        study = client.create_study(space=UNIT_SPACE, budget={"trials": 3})
+        spec = study.info().spec
+        proxy.faults = [newer]
+        assert study.info().spec == spec and not proxy.faults
+        with pytest.raises(InvalidInput, match="unknown key 'novelty'"):
+            client.create_study(space=UNIT_SPACE, budget={"novelty": 1})
+
+
+def test_a_private_certificate_needs_the_variable_that_the_error_names(
+    proxy, tmp_path, monkeypatch
+):
+    monkeypatch.setattr(transport, "RetryPolicy", partial(RetryPolicy, first_contact_seconds=0.1))
+    self_sign = (
+        "openssl req -x509 -newkey rsa:2048 -nodes -subj /CN=test -keyout key.pem -out cert.pem "
+        "-addext subjectAltName=IP:127.0.0.1"
+    )
+    subprocess.run(self_sign.split(), cwd=tmp_path, check=True, capture_output=True)
+    tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    tls.load_cert_chain(tmp_path / "cert.pem", tmp_path / "key.pem")
+    proxy.socket = tls.wrap_socket(proxy.socket, server_side=True)
+    url = proxy.url.replace("http", "https")
+    refusal = pytest.raises(Unavailable, match=r"self.signed certificate.*set SSL_CERT_FILE")
+    with Client(url, TOKEN) as client, refusal:
+        client.identity()
+    monkeypatch.setenv("SSL_CERT_FILE", str(tmp_path / "cert.pem"))
+    with Client(url, TOKEN) as client:
+        assert client.identity().role == "admin"
 
 
 def test_a_page_of_the_dashboard_is_not_the_servers_url(api):

@@ -11,7 +11,8 @@ from urllib.parse import urlsplit
 def go_between(url):
     """A proxy to `url` alone. Each next request meets the next of its `faults`.
 
-    A fault is a status to answer with, `lose` (done, but no reply), `cut` (half a reply) or None.
+    A fault is a status to answer with, `lose` (done, but no reply), `cut` (half a reply), a
+    function that edits the reply's body, or None.
     """
 
     class Handler(BaseHTTPRequestHandler):
@@ -30,6 +31,8 @@ def go_between(url):
                         answer.headers.get("content-type", "text/plain"),
                         answer.read(),
                     )
+            if callable(fault):
+                reply = fault(reply)
             if fault != "lose":
                 self.send_response(status)
                 self.send_header("Content-Type", kind)

@@ -2,6 +2,7 @@
 
 import logging
 import random
+import ssl
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -78,4 +79,9 @@ def _cause(error: BaseException) -> str:
         (each for each in error.args if isinstance(each, BaseException)), None
     ):
         error = inner
+    if isinstance(error, ssl.SSLCertVerificationError):
+        return (
+            f"its certificate is refused ({error.verify_message.rstrip('.')}). "
+            "For a private authority, set SSL_CERT_FILE to that authority's certificate"
+        )
     return str(getattr(error, "strerror", None) or error)[:300].strip().rstrip(".")

@@ -19,6 +19,7 @@ from tenfold.client.address import Address
 from tenfold.client.retries import RetryPolicy, ServerError
 from tenfold.client.values import to_json
 from tenfold.errors import NotFound, TenfoldError, Unavailable
+from tenfold.wire import parse_reply
 
 M = TypeVar("M", bound=BaseModel)
 T = TypeVar("T")
@@ -229,7 +230,7 @@ class Transport:
 
     def _read(self, reply: type[M], body: bytes) -> M:
         try:
-            return reply.model_validate_json(body)
+            return parse_reply(reply, body)
         except ValidationError as error:
             raise self._not_tenfold(f"its reply is no {reply.__name__}") from error
 
