@@ -41,8 +41,14 @@ def test_own_families_are_not_mixed_unless_asked(api, gauges):
 
 
 def test_an_ensembles_scores_are_not_given_as_one_trials(api, gauges, tab):
-    name, _ = study_of(api, gauges, select="ensemble", outer_cv={"folds": 2})
-    tab.sign_in(TOKEN, f"/studies/{name}")
+    limit = {"model_bytes": {"max": 10**6}}
+    name, result = study_of(
+        api, gauges, select="ensemble", outer_cv={"folds": 2}, constraints=limit
+    )
+    hero = tab.sign_in(TOKEN, f"/studies/{name}").locator(".hero")
+    expect(hero).to_contain_text("Further cross-validation scores of the best single model")
+    size = result["best"]["metrics"]["model_bytes"]
+    expect(hero.locator(".facts dd").last).to_have_text(f"{size:,.0f}")
     rows = tab.card("Each outer fold's winner").locator("tbody tr")
     expect(rows).to_contain_text(["Ensemble of 2"] * 2)
     expect(tab.card("The simplest model that is as good")).to_contain_text("best single model")

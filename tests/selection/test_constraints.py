@@ -37,7 +37,7 @@ def test_a_further_metric_limits_the_choice_in_every_search(tmp_path):
         assert pick.params["logistic__class_weight"] == "balanced" and pick.metrics["recall"] >= 0.6
     assert result.estimate.value < free.estimate.value
     assert "The constraints rule out 1 of 2 candidates." in result.notes
-    assert any("no search saw, the mean of recall is 0." in note for note in result.notes)
+    assert any("test rows, the mean of recall is 0." in note for note in result.notes)
 
 
 def test_the_bootstrap_and_the_threshold_keep_to_the_constraint(tmp_path):

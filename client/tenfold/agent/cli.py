@@ -210,7 +210,7 @@ def _print_result(study: "Study", options: AgentOptions, *, as_json: bool) -> No
     lines = []
     if best := result.best:
         params = ", ".join(f"{name}={value_text(value)}" for name, value in best.params.items())
-        so_far = " so far" if study.info().state == "running" else ""
+        so_far = " so far" if study.info().state in ("running", "paused") else ""
         lines.append(f"Best{so_far}: trial {best.trial}, {score_text(best.value)}, with {params}")
         folder = trial_folder(study.name, study.trial(best.trial), options.checkpoints)
         if any(folder.glob("*/*")):

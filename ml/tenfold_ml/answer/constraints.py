@@ -26,4 +26,4 @@ def constraint_notes(plan: Plan, scores: StudyScores) -> Iterator[str]:
         elif seen := [fold[name] for fold in scores.outer_metrics if name in fold]:
             mean = float(np.mean(seen))
             verdict = constraint.breach(mean) or f"is {score_text(mean)}, which meets its limit"
-            yield f"On the outer folds, which no search saw, the mean of {name} {verdict}."
+            yield f"On the outer folds' test rows, the mean of {name} {verdict}."

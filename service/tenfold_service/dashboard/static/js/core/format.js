@@ -31,6 +31,14 @@ function apart(values, format) {
 
 /** Like `score`, for scores that are shown together: those that differ read differently. */
 export const scoreFormat = (values) => apart(values, scoreText);
+/** The format for the `values` of a named metric: that of scores, unless it counts bytes. */
+export const metricFormat = (name, values) =>
+  name === "model_bytes" ? whole : scoreFormat(values);
+/** A trial's metrics as text, by name. */
+export function metricTexts(metrics = {}) {
+  const text = ([name, x]) => [name, x === null ? NONE : metricFormat(name, [x])(x)];
+  return Object.fromEntries(Object.entries(metrics).map(text));
+}
 /** Like `valueText`, for values that are shown together. */
 export const valueFormat = (values) => apart(values, roundedText);
 

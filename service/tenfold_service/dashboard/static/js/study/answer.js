@@ -50,7 +50,7 @@ function settings(pairs) {
 }
 
 function furtherMetrics(pick, caption) {
-  const scores = Object.entries(pick.metrics ?? {}).map(([name, x]) => [name, format.score(x)]);
+  const scores = Object.entries(format.metricTexts(pick.metrics));
   return scores.length > 0 && [hint(caption), facts(scores, "settings")];
 }
 
@@ -167,7 +167,8 @@ function scores({ result, pick }) {
     scoreText(pick.value),
     format.capitalized(summary.cv_score),
   );
-  const caption = "Further cross-validation scores, not corrected for the choice:";
+  const whose = result.ensemble ? " of the best single model" : "";
+  const caption = `Further cross-validation scores${whose}, not corrected for the choice:`;
   const others = furtherMetrics(pick, caption);
   const label = `Expected ${metric} ${summary.estimate_scope}`;
   const basis = format.capitalized(summary.estimate_basis);

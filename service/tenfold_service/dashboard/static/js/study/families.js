@@ -32,13 +32,14 @@ export function families(page) {
     { title: page.result.metric, kind: "number", cell: familyScore },
     { title: "Against the best", kind: "picture", cell: picture },
     { title: "Difference (95% interval)", kind: "number", cell: differenceText },
-    { title: "Compared", kind: "number", cell: (row) => whole(row.candidates) },
+    { title: "Candidates", kind: "number", cell: (row) => whole(row.candidates) },
     { title: "Its best", cell: (row) => trialLink(page, row.trial) },
   ];
+  const hasBaseline = rows.some((row) => row.model === page.result.baseline?.model);
   const about =
     "Each family's best candidate minus the best of all, paired on the same folds. " +
     "An interval that crosses the line is too close to call." +
-    (page.result.baseline ? " The baseline's standing also weighs the estimate: see Checks." : "");
+    (hasBaseline ? " The baseline's standing also weighs the estimate: see Checks." : "");
   return card(
     { title: "Families", about, wide: true },
     table({ label: "Families", columns, rows, key: (row) => row.model }),

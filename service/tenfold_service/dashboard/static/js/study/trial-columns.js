@@ -78,7 +78,7 @@ function measuredColumns({ spec, metric }) {
   return [...names].map((name) => {
     const of = (trial) => ({ ...trial.metrics, ...trial.values })[name] ?? null;
     const cells = (rows) => {
-      const scoreText = format.scoreFormat(rows.map(of));
+      const scoreText = format.metricFormat(name, rows.map(of));
       return (trial) => (of(trial) === null ? format.NONE : scoreText(of(trial)));
     };
     return column(name, `metric.${name}`, of, cells, "number");

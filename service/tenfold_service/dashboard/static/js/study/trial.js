@@ -31,7 +31,7 @@ export function trialCards(study, trial) {
     trial.runs.length > 0 && runsCard(study, trial),
     trialCurves(study, trial),
     study.plan && trial.fold_scores.length > 0 && foldScores(study, trial),
-    listing("Other metrics", trial.metrics, format.score),
+    listing("Other metrics", format.metricTexts(trial.metrics), format.exactText),
     listing("Attributes", trial.attributes, format.exactText),
     trial.logs.length > 0 && logCard(study, trial),
   );
