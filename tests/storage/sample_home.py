@@ -88,7 +88,8 @@ def fill_with_objectives(api):
     api.suggest("grown")
     depth = {"depth": {"type": "int", "low": 1, "high": 9}}
     api.report("grown", {"trial": 0, "suggest": depth})
-    api.report("grown", {"trial": 0, "value": 1.5, "used": {"depth": 5}})
+    used = api.ok("GET", "/studies/grown/trials/0")["params"]
+    assert api.report("grown", {"trial": 0, "value": 1.5, "used": used}) == ["complete"]
 
 
 def mixed_table(rows=80):
