@@ -3,7 +3,8 @@
     python -m benchmarks.early_stopping [pruning] [busy] [optuna] [--seeds N] [--first-seed N]
         [--tables NAME ...]
 
-Each table has six quick families, in early_stopping_families.json.
+Each development table has six quick families, in early_stopping_families.json. By default the
+further tables run, which no rule was developed on. They borrow a development table's families.
 
 pruning: 80 random candidates on 10 folds, with the default pruner and with
 none. The loss is the gap between the two winners' mean scores, in standard errors of that mean.
@@ -53,14 +54,27 @@ TABLES: dict[str, Callable[[], pd.DataFrame]] = {
     "concrete": lambda: r_table("modeldata", "concrete", "compressive_strength"),
     "credit_data": lambda: r_table("modeldata", "credit_data", "Status"),
     "attrition": lambda: r_table("modeldata", "attrition", "Attrition"),
+    "HMDA": lambda: r_table("AER", "HMDA", "deny"),
+    "SwissLabor": lambda: r_table("AER", "SwissLabor", "participation"),
+    "OJ": lambda: r_table("ISLR", "OJ", "Purchase"),
+    "CPS1985": lambda: r_table("AER", "CPS1985", "wage"),
+    "SaratogaHouses": lambda: r_table("mosaicData", "SaratogaHouses", "price"),
 }
+FURTHER = {
+    "HMDA": "attrition",
+    "SwissLabor": "attrition",
+    "OJ": "attrition",
+    "CPS1985": "concrete",
+    "SaratogaHouses": "concrete",
+}
+"""Each further table, and the development table whose families it borrows."""
 FAMILIES = json.loads(Path(__file__).with_name("early_stopping_families.json").read_text())
 SAVING = "{:.2f}× fewer fits, {:.2f}× fewer fold scores, loss {:.3f}"
 
 
 def spec_for(client: Client, table: str, seed: int, **fields: Any) -> dict[str, Any]:
     data = {"dataset": client.upload_dataset(TABLES[table]()).id, "target": "target"}
-    fields |= {"data": data, "models": FAMILIES[table]}
+    fields |= {"data": data, "models": FAMILIES[FURTHER.get(table, table)]}
     return {"outer_cv": "none", "curves": [], "seed": seed} | fields
 
 
@@ -138,7 +152,7 @@ def main() -> None:
     )
     parser.add_argument("--seeds", type=int, default=3)
     parser.add_argument("--first-seed", type=int, default=0)
-    parser.add_argument("--tables", nargs="+", choices=TABLES, default=list(TABLES))
+    parser.add_argument("--tables", nargs="+", choices=TABLES, default=list(FURTHER))
     options = parser.parse_args()
     optuna.logging.set_verbosity(optuna.logging.ERROR)
     warnings.simplefilter("ignore")

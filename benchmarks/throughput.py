@@ -50,7 +50,7 @@ class Race:
 
 
 RACES = [
-    Race("TPE, 1 client", "tpe", 1, 1, 150, 5),
+    Race("TPE, 1 client", "tpe", 1, 1, 150, 15),
     Race("TPE, 8 clients", "tpe", 8, 1, 320, 10),
     Race("Random, batches of 16", "random", 1, 16, 150, 50),
 ]
