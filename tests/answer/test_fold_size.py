@@ -120,6 +120,15 @@ def test_a_model_that_learns_nothing_gains_nothing():
     assert found.adjustment == pytest.approx(0)
 
 
+@pytest.mark.parametrize("seed", range(4))
+def test_a_constant_baseline_gains_nothing(seed):
+    y = np.random.default_rng(seed).normal(size=200)
+    found = nested(
+        Problem(None, y, "regression"), MSE, lambda train, test: np.full(len(test), y[train].mean())
+    )
+    assert found.adjustment == 0
+
+
 def test_wild_inner_models_cannot_gain_more_than_the_share_of_rows_that_was_held_out():
     rng = np.random.default_rng(0)
 

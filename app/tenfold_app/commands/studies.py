@@ -204,7 +204,7 @@ def resume(
             study.change(budget=budget, mix_versions=mix_versions)
         info = study.resume(retry_failed=retry_failed)
     print_state(info, as_json)
-    if info.state != "running":
+    if info.state != "running" and (budget or not mix_versions):
         flags = "--trials, --seconds, --failures, --plateau or --target-value"
         say(f"To go on, raise its budget with {flags}.", err=True)
     mention_workers(info, url)

@@ -149,6 +149,10 @@ def _averaging_gain(
         for _, test in islice(folds.inner(search), _MAX_FOLDS):
             if not len(kept := np.flatnonzero(np.isin(predicted, test))):
                 continue
+            if not any(np.ptp(values[kept], axis=0).any() for values in responses.values()):
+                # Averaging other folds' constants would order rows that this model does not.
+                gains.append(0.0)
+                continue
             tested = predicted[kept]
             weights = None if problem.weights is None else problem.weights[tested]
             before, after = (

@@ -107,7 +107,7 @@ export class Controls {
         kind: "primary",
         act: () => this.#do("POST", "/resume", () => ({ retry_failed: true })),
       },
-      h("p", null, "Each keeps its number, and takes no further budget. The study resumes."),
+      h("p", null, "Each keeps its number, and takes no further budget. Voided ones stay void. The study resumes."),
     );
 
   /** `study` is as it was when the dialog opened, so that no update overwrites what is typed. */
