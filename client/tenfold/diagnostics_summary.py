@@ -151,7 +151,7 @@ def _features(plan: Plan, found: Diagnostics) -> str:
     if (plan.outer_cv or plan.cv).type == "loo" and not plan.groups:
         return "Not measured: under leave-one-out, a fold has no rows to shuffle a column among."
     if not plan.feature_importance:
-        return "Not measured. A study with `feature_importance: true` measures it."
+        return "Not measured. A new study with `feature_importance: true` measures it."
     if not found.features:
         return "Not measured: the model could not be scored on shuffled rows."
     first, where = found.features[0], "the held-out rows of one fold"
