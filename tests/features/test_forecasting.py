@@ -133,5 +133,5 @@ def test_a_saved_model_forecasts_new_periods_and_new_series(params, tmp_path, ca
     assert [float(line) for line in run(path, tmp_path / "new.csv").split()[1:]] == pytest.approx(
         found
     )
-    with pytest.raises(InvalidInput, match="no column 'month'"):
+    with pytest.raises(InvalidInput, match="that the model needs: 'month'"):
         load_model(path).predict(new[["shop"]])
