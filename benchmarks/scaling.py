@@ -142,7 +142,7 @@ def cpu_seconds(pid: int) -> float:
 
 def capacity(workers: int, seconds: float) -> float:
     context = multiprocessing.get_context("forkserver")
-    context.set_forkserver_preload(["benchmarks.scaling"])
+    context.set_forkserver_preload(["tenfold_worker.job", "tests.support.cluster"])
     counts = [min(THREADS_PER_PROCESS, workers - n) for n in range(0, workers, THREADS_PER_PROCESS)]
     with serving() as (cluster, server, dataset, parties), context.Pool(len(counts)) as pool:
         parties["stand-ins"] = pool.apply(os.getppid)
