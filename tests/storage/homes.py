@@ -9,14 +9,20 @@ from tests.support.studies import RIDGE, choices, family, regression_table
 FIRST_RELEASE = Path(__file__).parent / "releases" / "0.1.0.tar.xz"
 
 
+def unpack(release, folder):
+    with tarfile.open(release) as tar:
+        # Debian 12's Python 3.11.2 has no filters, and later ones warn without one.
+        tar.extraction_filter = getattr(tarfile, "data_filter", None)
+        tar.extractall(folder)
+
+
 def home():
     return Path(os.environ["TENFOLD_HOME"])
 
 
 def unpack_first_release():
     """Fills TENFOLD_HOME with the studies `asked`, `nested` and `flat`, and their models."""
-    with tarfile.open(FIRST_RELEASE) as tar:
-        tar.extractall(home(), filter="data")
+    unpack(FIRST_RELEASE, home())
 
 
 def stored(folder=None):

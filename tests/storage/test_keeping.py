@@ -2,7 +2,6 @@
 
 import json
 import os
-import tarfile
 from pathlib import Path
 
 import numpy as np
@@ -13,6 +12,7 @@ from sqlalchemy import MetaData, create_engine, text
 
 from tenfold_migrations import VERSION_TABLE
 from tenfold_service.storage.database import Database
+from tests.storage.homes import unpack
 from tests.storage.sample_home import named, predictions_of, read_all
 from tests.support.api import Api, served
 
@@ -69,8 +69,7 @@ def assert_runs_go_on(api):
 @pytest.mark.parametrize("kind", ["sqlite", "postgres"])
 def test_what_a_release_stored_opens_whole_and_can_go_on(release, kind, request):
     home, database = Path(os.environ["TENFOLD_HOME"]), None
-    with tarfile.open(release) as tar:
-        tar.extractall(home, filter="data")
+    unpack(release, home)
     if kind == "postgres":
         copy_to_postgres(home / "tenfold.db", database := request.getfixturevalue("postgres_url"))
     expected = json.loads((home / "expected.json").read_text())
