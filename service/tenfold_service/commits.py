@@ -2,15 +2,16 @@
 
 import asyncio
 from collections.abc import Callable, Hashable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from typing import Any, TypeVar
-
-from anyio import to_thread
 
 T = TypeVar("T")
 _Waiting = tuple[Any, asyncio.Future[Any]]
 
 _MAX_AT_ONCE = 128
+_THREADS = 200
+"""Each study whose sampler is at work may hold one, and these must not use them all up."""
 
 
 class GroupCommits:
@@ -22,6 +23,12 @@ class GroupCommits:
     def __init__(self) -> None:
         self._waiting: dict[Hashable, list[_Waiting]] = {}
         self._tasks: dict[Hashable, asyncio.Task[None]] = {}
+        # Not FastAPI's threads: a call reaches one of those only after several turns of the loop.
+        self._threads = ThreadPoolExecutor(_THREADS, "tenfold-commit")
+
+    def close(self) -> None:
+        """Wait for the transactions under way, and start no more."""
+        self._threads.shutdown(cancel_futures=True)
 
     async def run(
         self, commit: Callable[..., Sequence[T | Exception]], *arguments: Hashable, request: object
@@ -38,12 +45,13 @@ class GroupCommits:
         return await outcome
 
     async def _drain(self, call: Hashable, commit: Callable[[list[Any]], Sequence[Any]]) -> None:
-        waiting = self._waiting[call]
+        waiting, loop = self._waiting[call], asyncio.get_running_loop()
         try:
             while group := waiting[:_MAX_AT_ONCE]:
                 del waiting[: len(group)]
+                requests = [request for request, _ in group]
                 try:
-                    outcomes = await to_thread.run_sync(commit, [request for request, _ in group])
+                    outcomes = await loop.run_in_executor(self._threads, commit, requests)
                 except Exception as error:
                     outcomes = [error] * len(group)
                 for (_, future), outcome in zip(group, outcomes, strict=True):

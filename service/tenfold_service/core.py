@@ -64,6 +64,7 @@ class Service:
         self._collector = threading.Thread(target=self._collect_until_stopped, daemon=True)
         self.studies = StudyCache(self.database)
         self.commits = GroupCommits()
+        self._opened.callback(self.commits.close)
         self.signals = Signals()
         self.scheduler = Scheduler(
             self.database, self.studies, self.signals, self.redis, everything=settings.schedules

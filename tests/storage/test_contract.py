@@ -10,6 +10,7 @@ from tenfold.errors import DiskFull, InvalidInput, NotFound, Unavailable
 from tenfold.jobs import UnitKey, UnitResult, WorkerInfo
 from tenfold_service.engine.records import Changes, Status, StepValue, Trial
 from tenfold_service.storage import file_records, jobs, studies, trials, units
+from tenfold_service.storage.bulk import write_rows
 from tenfold_service.storage.database import Database
 from tenfold_service.storage.migrate import migrate
 from tests.support.servers import free_port
@@ -33,7 +34,9 @@ def create(database, name="s"):
 
 
 def add_trial(connection, study, trial):
-    trials.store(connection, study, trial.revision, [Changes(added={trial.number: trial})])
+    write_rows(
+        connection, trials.writes_for(study, trial.revision, [Changes(added={trial.number: trial})])
+    )
 
 
 def test_a_name_is_taken_once_and_an_id_is_never_used_again(database):
@@ -63,13 +66,30 @@ def test_rows_that_are_written_together_come_back_exactly(database):
     values = [5e-324, 1.7976931348623157e308, -1 / 3, 1e22, 123456789.123456789]
     batch = {n: Trial(0, n, {"n": n}, 1767225600.123456 + n) for n in range(len(values))}
     with database.write() as connection:
-        trials.store(connection, study, 2**40, [Changes(added=batch)])
+        write_rows(connection, trials.writes_for(study, 2**40, [Changes(added=batch)]))
         for trial, value in zip(batch.values(), values, strict=True):
             trial.complete(2.0, value)
             trial.worker = 'a "quoted" \\u0000 \\ \n\x1f 😀 null'
-        trials.store(connection, study, 2**40 + 1, [Changes(changed=batch)])
+        write_rows(connection, trials.writes_for(study, 2**40 + 1, [Changes(changed=batch)]))
     with database.read() as connection:
         assert repr(trials.changed_since(connection, study, 2**40)) == repr(list(batch.values()))
+
+
+def test_a_study_is_saved_together_with_a_new_trial_and_its_steps(database):
+    study = create(database)
+    trial, first, again = (
+        Trial(0, 0, {"x": 1}, 0.0),
+        StepValue(0, 0, 1, 1, 0.5),
+        StepValue(0, 0, 1, 1, 0.25),
+    )
+    writes = trials.writes_for(study, 7, [Changes(added={0: trial}, steps=[first, again])])
+    with database.write() as connection:
+        studies.save(connection, study, {"revision": 7, "counts": {"queued": 1}}, writes)
+    with database.read() as connection:
+        head = studies.head(connection, "s", lock=False)
+        assert (head.revision, head.status.counts) == (7, {"queued": 1})
+        assert trials.changed_since(connection, study, 6) == [trial]
+        assert list(trials.steps_since(connection, study, 6)) == [again]
 
 
 def test_a_new_trial_never_takes_the_place_of_a_stored_one(database):
@@ -202,7 +222,10 @@ def test_removing_a_study_removes_its_rows_and_no_others(database):
     with database.write() as connection:
         for study in ids:
             add_trial(connection, study, Trial(0, 0, {}, 0.0))
-            trials.store(connection, study, 1, [Changes(steps=[StepValue(0, 0, 1, 1, 0.5)])])
+            write_rows(
+                connection,
+                trials.writes_for(study, 1, [Changes(steps=[StepValue(0, 0, 1, 1, 0.5)])]),
+            )
             units.record(connection, study, 1, [(None, UnitResult(key=KEY))])
             jobs.add(connection, study, {str(study): []})
             studies.attach_file(connection, study, "shared")

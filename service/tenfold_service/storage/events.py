@@ -10,7 +10,7 @@ from typing import Literal
 from sqlalchemy import ColumnElement, Connection, Table, delete, func, insert, select, update
 
 from tenfold.studies import Counts
-from tenfold_service.storage.bulk import replace_rows
+from tenfold_service.storage.bulk import Write, write_rows
 from tenfold_service.storage.schema import (
     events,
     identity,
@@ -100,7 +100,7 @@ def record_stalls(connection: Connection, now: float, seconds: float) -> None:
             record(connection, "stalled", study.id, now)
         else:
             continue
-        replace_rows(connection, stall_watch, [{"study_id": study.id, **state}])
+        write_rows(connection, [Write(stall_watch, [{"study_id": study.id, **state}])])
 
 
 def _last_revision(table: Table) -> ColumnElement[int]:

@@ -20,7 +20,7 @@ from sqlalchemy import (
 )
 
 from tenfold.jobs import WorkerInfo
-from tenfold_service.storage.bulk import replace_rows
+from tenfold_service.storage.bulk import Write, write_rows
 from tenfold_service.storage.schema import jobs, storable, studies, study_files, units, workers
 from tenfold_service.storage.studies import AnyRow
 
@@ -209,7 +209,7 @@ def record_heartbeats(connection: Connection, alive: Sequence[WorkerInfo], now: 
     """Note that these workers are alive."""
     # In one order, so that two servers that hear from the same workers do not deadlock.
     rows = [vars(each) | {"seen_at": now} for each in sorted(alive, key=lambda each: each.id)]
-    replace_rows(connection, workers, rows)
+    write_rows(connection, [Write(workers, rows)])
 
 
 def remove_worker(connection: Connection, worker: str) -> None:

@@ -194,7 +194,7 @@ trials = Table(
     _index_if("finished_at IS NOT NULL", "study_id", "search", "finished_at", "number"),
 )
 
-# A copy of ended trials' metrics, to sort by. See trial_scans.index_metrics.
+# A copy of ended trials' metrics, to sort by. See trial_scans.metric_index.
 trial_metrics = Table(
     "trial_metrics",
     metadata,

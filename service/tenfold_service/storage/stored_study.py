@@ -157,12 +157,12 @@ class StoredStudy:
         all_changes = [search.changes for search in changed]
         if columns.keys() - _CLOCK or any(c.added or c.changed or c.steps for c in all_changes):
             columns["revision"] = self.revision = self.revision + 1
-        trials.store(connection, self.id, self.revision, all_changes)
-        if columns:
-            studies.save(connection, self.id, columns)
+        trials.renew_leases(connection, self.id, all_changes)
+        writes = trials.writes_for(self.id, self.revision, all_changes)
         stored = (t for c in all_changes for t in (c.added | c.changed).values())
         metric = self.engine.plan.metric if isinstance(self.engine, CrossValidatedStudy) else None
-        trial_scans.index_metrics(connection, self.id, stored, metric)
+        writes.append(trial_scans.metric_index(self.id, stored, metric))
+        studies.save(connection, self.id, columns, writes)
         if "state" in columns and status.finished_at is not None:
             events.record(connection, "ended", self.id, status.finished_at)
         self._stored, self.columns = copy(status), {}

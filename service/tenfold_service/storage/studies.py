@@ -20,6 +20,7 @@ from sqlalchemy import (
 from tenfold.datasets import Dataset
 from tenfold.errors import Conflict, NotFound, near_miss
 from tenfold_service.engine.records import Status
+from tenfold_service.storage.bulk import Write, write_rows
 from tenfold_service.storage.database import DatabaseStarted, upsert
 from tenfold_service.storage.schema import datasets, studies, study_files
 
@@ -121,9 +122,11 @@ def bump_revision(connection: Connection, study_id: int, name: str) -> AnyRow | 
     return connection.execute(_ADVANCE, {"study": study_id, "named": name}).first()
 
 
-def save(connection: Connection, study_id: int, columns: Mapping[str, Any]) -> None:
-    """Write columns of a locked study."""
-    connection.execute(_UPDATE, {"study": study_id, **columns})
+def save(
+    connection: Connection, study_id: int, columns: Mapping[str, Any], writes: Sequence[Write] = ()
+) -> None:
+    """Write columns of a locked study, together with rows that belong to it."""
+    write_rows(connection, writes, (_UPDATE, {"study": study_id, **columns}) if columns else None)
 
 
 def save_spec(connection: Connection, study_id: int, columns: Mapping[str, Any]) -> None:

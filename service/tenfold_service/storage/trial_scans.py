@@ -27,7 +27,7 @@ from sqlalchemy import (
 )
 
 from tenfold_service.engine.records import Trial
-from tenfold_service.storage.bulk import replace_rows
+from tenfold_service.storage.bulk import Write
 from tenfold_service.storage.schema import studies, trial_metrics, trials
 from tenfold_service.storage.studies import AnyRow
 from tenfold_service.storage.trials import COLUMNS
@@ -41,10 +41,8 @@ _WINDOW_PAGES = 8
 """How far the index over all studies is read for a filter, before studies are merged instead."""
 
 
-def index_metrics(
-    connection: Connection, study_id: int, changed: Iterable[Trial], metric: str | None
-) -> None:
-    """Make the ended ones of these trials sortable by each metric. `metric` names their value.
+def metric_index(study_id: int, changed: Iterable[Trial], metric: str | None) -> Write:
+    """The rows that make the ended trials sortable by each metric. `metric` names their value.
 
     A row holds only while its trial has the same revision, so none has to be deleted.
     """
@@ -58,7 +56,7 @@ def index_metrics(
         ).items()
         if value is not None
     ]
-    replace_rows(connection, trial_metrics, rows)
+    return Write(trial_metrics, rows)
 
 
 def has_metric(name: str) -> ColumnElement[bool]:

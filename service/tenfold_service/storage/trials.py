@@ -16,7 +16,7 @@ from sqlalchemy import (
 )
 
 from tenfold_service.engine.records import Changes, Log, Run, StepValue, Trial
-from tenfold_service.storage.bulk import insert_rows, replace_rows
+from tenfold_service.storage.bulk import Write
 from tenfold_service.storage.schema import WHOLE_TRIAL, JsonText, logs, steps, trials
 
 
@@ -58,13 +58,8 @@ _NEW_STEPS = select(*_STEP_COLUMNS).where(
 )
 
 
-def store(connection: Connection, study_id: int, revision: int, changes: list[Changes]) -> None:
-    """Write the changes of a study's searches. A renewed lease alone leaves a revision as it is."""
-    added = [trial for each in changes for trial in each.added.values()]
-    changed = [trial for each in changes for trial in each.changed.values()]
-    for trial in (*added, *changed):
-        trial.revision = revision
-    insert_rows(connection, trials, [_row(study_id, trial) for trial in added])
+def renew_leases(connection: Connection, study_id: int, changes: list[Changes]) -> None:
+    """Write the runs of trials of which only a lease has changed. Their revision stays."""
     renewed = [
         {"study": study_id, "in_search": t.search, "trial": t.number, "runs": _runs(t)}
         for each in changes
@@ -72,12 +67,22 @@ def store(connection: Connection, study_id: int, revision: int, changes: list[Ch
     ]
     if renewed:
         connection.execute(_RENEW, renewed)
-    replace_rows(connection, trials, [_row(study_id, trial) for trial in changed])
-    new_steps = [step for each in changes for step in each.steps]
-    _replace(connection, steps, new_steps, {"study_id": study_id, "revision": revision})
-    _replace(
-        connection, logs, [log for each in changes for log in each.logs], {"study_id": study_id}
-    )
+
+
+def writes_for(study_id: int, revision: int, changes: list[Changes]) -> list[Write]:
+    """The rows that store all other changes of a study's searches. The trials get the revision."""
+    added = [trial for each in changes for trial in each.added.values()]
+    changed = [trial for each in changes for trial in each.changed.values()]
+    for trial in (*added, *changed):
+        trial.revision = revision
+    of_study = {"study_id": study_id}
+    of_revision = of_study | {"revision": revision}
+    return [
+        Write(trials, [_row(study_id, trial) for trial in added], replaces=False),
+        Write(trials, [_row(study_id, trial) for trial in changed]),
+        Write(steps, [_fold_row(step) | of_revision for each in changes for step in each.steps]),
+        Write(logs, [_fold_row(log) | of_study for each in changes for log in each.logs]),
+    ]
 
 
 def _row(study_id: int, trial: Trial) -> dict[str, Any]:
@@ -89,15 +94,8 @@ def _runs(trial: Trial) -> list[dict[str, Any]] | None:
     return [{k: v for k, v in vars(run).items() if v is not None} for run in runs] or None
 
 
-def _replace(
-    connection: Connection, table: Table, new: Sequence[StepValue | Log], common: dict[str, int]
-) -> None:
-    """Store steps or logs, each in the place of any that has its key."""
-    rows = [
-        common | each._asdict() | {"fold": WHOLE_TRIAL if each.fold is None else each.fold}
-        for each in new
-    ]
-    replace_rows(connection, table, rows)
+def _fold_row(record: StepValue | Log) -> dict[str, Any]:
+    return record._asdict() | {"fold": WHOLE_TRIAL if record.fold is None else record.fold}
 
 
 def changed_since(connection: Connection, study_id: int, revision: int) -> list[Trial]:
