@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 
 from tenfold.errors import InvalidInput
 from tenfold.settings import Settings, new_token
+from tenfold_app.threads import default_to_one_thread
 from tenfold_worker.files import remove_dead_pools
 
 if TYPE_CHECKING:
@@ -75,9 +76,7 @@ def url_of(listener: socket.socket) -> str:
 
 @contextmanager
 def _loading_server() -> Iterator[None]:
-    # A sampler's matrices are small: further BLAS threads only spin, on the workers' cores.
-    for variable in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"):
-        os.environ.setdefault(variable, "1")
+    default_to_one_thread()  # a sampler's matrices are small, and the workers need the cores
     # Modules live for good, so the collector need look at them neither now nor later.
     gc.disable()
     try:

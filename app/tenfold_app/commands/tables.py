@@ -10,6 +10,7 @@ import typer
 
 from tenfold_app.commands.options import AsJson, option
 from tenfold_app.terminal import plain_console, printable
+from tenfold_app.threads import default_to_one_thread
 
 if TYPE_CHECKING:
     from tenfold.datasets import ReadOptions, TableInfo
@@ -71,6 +72,7 @@ def inspect(
     as_json: AsJson = False,
 ) -> None:
     """Show how a table is read: its rows, columns, types and missing values."""
+    default_to_one_thread()
     from tenfold_ml.tables import read_table
 
     info = read_table(table, str(table), read).info

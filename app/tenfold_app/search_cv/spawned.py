@@ -7,12 +7,13 @@ from typing import Any
 from joblib.externals.loky import BrokenProcessPool, ProcessPoolExecutor
 
 from tenfold.jobs import Unit, UnitResult
+from tenfold_app.threads import ONE_THREAD
 from tenfold_worker.evaluation import Evaluator
 from tenfold_worker.evaluation.search_cv.task import SearchCVTask
 
 _CACHE_BYTES = 2**28
 _TICK_SECONDS = 0.05
-_ONE_THREAD = {f"{library}_NUM_THREADS": "1" for library in ("OMP", "OPENBLAS", "MKL")}
+
 
 _in_process: dict[str, Any] = {}
 """Inside an evaluator process: its evaluator, and the search's first task until that has run."""
@@ -32,7 +33,7 @@ class SpawnedEvaluator:
     ) -> list[UnitResult]:
         """A result for each unit, or none if `cancelled` is set. A crash fails its unit alone."""
         self._executor = self._executor or ProcessPoolExecutor(
-            1, initializer=_start, initargs=(task,), env=_ONE_THREAD
+            1, initializer=_start, initargs=(task,), env=ONE_THREAD
         )
         job = self._executor.submit(_evaluate, again, units)
         while not wait([job], _TICK_SECONDS).done:
