@@ -71,10 +71,16 @@ def _mirrored(problem: Any) -> Any:
     return problem if problem.name.startswith("bbob/") else mirrored
 
 
+def _noisy(problem: Any) -> Any:
+    """The problem with the noise that a quarter of them have."""
+    noisy = copy(problem)
+    noisy.noise = problem.noise or problems.NOISE
+    return noisy
+
+
 STUDIES: dict[str, Callable[[Any, int], float]] = {
     "plain": lambda problem, seed: _search(problem, seed, TRIALS),
     "noisy": lambda problem, seed: _search(problem, seed, TRIALS),
-    "mirrored": lambda problem, seed: _search(_mirrored(problem), seed, SHORT_TRIALS),
     "failing": lambda problem, seed: _search(_mirrored(problem), seed, 50, fails=True),
     "timed": lambda problem, seed: _search(problem, seed, SHORT_TRIALS, timed=True),
     "pruned": lambda problem, seed: pruned_run(problem, "gp", seed)[-1],
@@ -83,8 +89,8 @@ TERMS = {
     "stall": ("plain", "gp._STALLED_MARGIN", 0),
     "stretch": ("plain", "gaussian_process._SHAPE_SPREAD", 1e-9),
     "noise": ("noisy", "gp._NOISE_POWER", 0),
-    "trust": ("mirrored", "gp._TRUST_REGION_PENALTY", 0),
-    "failures": ("failing", "gp._SUCCESS_POWER", 0),
+    "trust": ("plain", "gp._TRUST_REGION_PENALTY", 0),
+    "failures": ("failing", "gp.GpSurrogate._learn_failures", lambda *_: None),
     "seconds": ("timed", "gp._RUNTIME_POWER", 0),
     "cost": ("pruned", "gp._COST_POWER", 0),
     "copies": ("pruned", "gp._COPY_DISTANCE", 0),
@@ -96,7 +102,7 @@ def goals_on(suite: Path, terms: list[str], seeds: int) -> Iterator[Goal]:
     """A line for each term, from the development set."""
     everything = problems.load(suite, "development")
     subsets = {
-        "noisy": [problem for problem in everything if problem.noise],
+        "noisy": [_noisy(problem) for problem in everything],
         "pruned": [problem for problem in everything if problem.max_step],
     }
 

@@ -33,8 +33,6 @@ _MAX_POLISHED = 24
 _LEADERS = 5
 _POLISHED_RANKS = [0, 3, 12]
 _LABEL_NOISE = 0.05
-_SUCCESS_POWER = 4
-"""The power to which the chance of success is raised, if failures are systematic."""
 _EARLY_TRIALS = 20
 """So many trials keep to a trust region. Only after them can a search count as stalled."""
 _TRUST_REGION_PENALTY = 200
@@ -74,9 +72,8 @@ def _has_stalled(losses: Array) -> bool:
 class GpSurrogate:
     """The `gp` sampler's model. It ranks rows by expected improvement on the best posterior mean.
 
-    Improvement is discounted where noise would hide it (Huang et al., 2006) and where trials fail.
-    At first, rows must lie near earlier trials, in a trust region that widens with their number
-    (Song et al., 2024).
+    Improvement is discounted where noise would hide it (Huang et al., 2006). At first, rows must
+    lie near earlier trials, in a trust region that widens with their number (Song et al., 2024).
 
     A process that has converged on one optimum is too sure that there is no other, and would spend
     the remaining trials on ever smaller gains. So while the search is stalled, two proposals in
@@ -105,9 +102,6 @@ class GpSurrogate:
         self._polishes = not by_folds
         self._runtimes = RuntimeModel(arrays) if len(arrays.timed()[0]) else None
         self._set_bar(self._losses.fitted)
-        self._risk: Posterior | None = None
-        self._systematic = 0.0
-        """How far the parameters explain which trials fail, from 0 to 1."""
         if len(results.failed):
             self._learn_failures(arrays, results, float(np.median(values)))
 
@@ -123,9 +117,8 @@ class GpSurrogate:
         rows, failed = arrays.rows[numbers], np.isin(numbers, results.failed)
         labels, noises = np.where(failed, 1.0, -1.0), np.full(len(rows), _LABEL_NOISE)
         kernel = fit_kernel(arrays.embedding, rows, labels, noises)
-        self._risk = Posterior(kernel, rows, labels, noises)
-        self._systematic = max(1 - kernel.noise, 0.0)
-        blame = self._systematic * np.clip(self._risk.fitted[failed], 0, 1)
+        explained = max(1 - kernel.noise, 0.0)
+        blame = explained * np.clip(Posterior(kernel, rows, labels, noises).fitted[failed], 0, 1)
         expected, _ = self._losses.predict(rows[failed])
         charged = expected + blame * np.maximum(mediocre - expected, 0)
         self._losses = self._losses.given(rows[failed], charged)
@@ -173,10 +166,6 @@ class GpSurrogate:
         scores, ranges = gain(rows), self._encoding.ranges
         if self._runtimes:
             scores -= _RUNTIME_POWER * self._runtimes.log_seconds(rows)
-        if self._risk:
-            label, label_variance = self._risk.predict(rows)
-            deviation = np.sqrt(label_variance + self._risk.kernel.noise + _LABEL_NOISE)
-            scores += _SUCCESS_POWER * self._systematic * scipy.special.log_ndtr(-label / deviation)
         if len(losses.rows) < _EARLY_TRIALS and len(ranges):
             radius = 0.2 + 0.3 * len(losses.rows) / _EARLY_TRIALS
             new, old = (np.where(np.isnan(r), 0.5, r)[:, ranges] for r in (rows, losses.rows))
