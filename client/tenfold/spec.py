@@ -334,6 +334,11 @@ class StudySpec(Request):
         return self.data is None and (not self.space or bool(self.inferred))
 
     @property
+    def has_runs(self) -> bool:
+        """Whether a trial's number may be handed out for several runs, by `fold` and `outer`."""
+        return bool(self.folds or self.outer_folds or self.confirm)
+
+    @property
     def maximizes(self) -> bool:
         """Whether a higher `value` is better. With `objectives`, that is the first one's."""
         direction = next(iter((self.objectives or {}).values()), self.direction)

@@ -212,6 +212,29 @@ def test_a_run_is_told_by_its_number_fold_and_outer_fold(new_study):
     assert study.result().estimate.fold_scores == [2, 12]
 
 
+def test_a_batch_names_runs_by_number_fold_and_outer_fold(new_study):
+    study = new_study(folds=2, outer_folds=2, budget={"trials": 1})
+    while runs := study.ask_batch(10):
+        study.tell_batch(((r.number, r.fold, r.outer), r.fold + 10 * (r.outer or 0)) for r in runs)
+    assert study.best().fold_scores == [0, 1]
+    assert study.result().estimate.fold_scores == [2, 12]
+
+
+@pytest.mark.parametrize("runs", ["folds", "outer_folds", "confirm"])
+def test_a_batch_refuses_a_number_that_several_runs_share(new_study, runs):
+    study = new_study(**{runs: 2})
+    first, second = study.ask(), study.ask()
+    with pytest.raises(InvalidInput, match=r"\(number, fold, outer\)"):
+        study.tell_batch([(first, 1), (second.number, 2)])
+    assert study.info().counts.complete == 0
+
+
+def test_a_batch_takes_plain_numbers_without_folds(new_study):
+    study = new_study()
+    study.tell_batch((np.int64(trial.number), trial.number) for trial in study.ask_batch(2))
+    assert [trial.value for trial in study.trials()] == [0, 1]
+
+
 def test_a_conflict_names_change_only_where_that_would_help(new_study):
     new_study(name="edited", budget={"trials": 2})
     with pytest.raises(Conflict, match=r"study\.change"):

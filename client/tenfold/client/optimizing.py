@@ -15,7 +15,6 @@ from tenfold.client.trial import Pruned, Trial
 from tenfold.client.values import Value
 from tenfold.errors import Conflict, InvalidInput, TenfoldError, Unavailable
 from tenfold.plan import search_index
-from tenfold.spec import StudySpec
 from tenfold.studies import StudyInfo
 
 if TYPE_CHECKING:
@@ -64,7 +63,7 @@ class OptimizeLoop:
         info = self._study.info()
         self._study._spec = info.spec
         best, better = info.best_value, max if info.spec.maximizes else min
-        values_compare = not (_has_runs(info.spec) or info.spec.constraints)
+        values_compare = not (info.spec.has_runs or info.spec.constraints)
         with _progress_bar(info, trials, progress) as bar, self._interruptions.handled():
             while self._goes_on(trials) and (trial := self._next(deadline)):
                 self._run_trial(trial)
@@ -81,7 +80,7 @@ class OptimizeLoop:
 
     def _goes_on(self, trials: int | None) -> bool:
         """Trials that have all been started may still have runs to come."""
-        return trials != 0 and (None in self._last_trials or _has_runs(self._study._spec))
+        return trials != 0 and (None in self._last_trials or self._study._spec.has_runs)
 
     def _count(self, run: Trial, trials: int | None) -> bool:
         """Count a run if it is the first of its trial, and say whether it is."""
@@ -195,11 +194,6 @@ def _larger_budget(info: StudyInfo) -> str:
     if budget.seconds and "seconds is spent" in reason:
         return f'{{"seconds": {2 * budget.seconds:g}}}'
     return f'{{"trials": {2 * info.counts.total}}}'
-
-
-def _has_runs(spec: StudySpec) -> bool:
-    """Whether a trial may be handed out more than once."""
-    return bool(spec.folds or spec.outer_folds or spec.confirm)
 
 
 def _progress_bar(info: StudyInfo, trials: int | None, shown: bool | None) -> "tqdm[NoReturn]":

@@ -37,6 +37,9 @@ if TYPE_CHECKING:
 
 log = logging.getLogger("tenfold.client")
 
+RunKey = tuple[int, int | None, int | None]
+"""Names one run of a trial: its `number`, `fold` and `outer`, as they were handed out."""
+
 
 class Study(StudyReader):
     """A search for the best parameters, stored on a server. `Client.create_study` gives one.
@@ -146,15 +149,32 @@ class Study(StudyReader):
             metrics: Other numbers to store, by name.
             attributes: Any JSON values to store, by name.
         """
-        run = {name: at for name, at in (("fold", fold), ("outer", outer)) if at is not None}
-        if isinstance(trial, Trial) and any(getattr(trial, name) != run[name] for name in run):
-            raise InvalidInput("`fold` and `outer` go with a number; this trial has others.")
+        run = _run_fields(trial, fold, outer)
         entry = make_entry(metrics, attributes, **run, **self._value_fields(value, "value"))
         return self._tell([(trial, entry)])[0]
 
-    def tell_batch(self, results: Iterable[tuple[Trial | int, Value]]) -> list[Decision]:
-        """Report (trial, final value) pairs. Each 1,000 are stored whole or not at all."""
-        return self._tell([(trial, self._value_fields(value, "value")) for trial, value in results])
+    def tell_batch(self, results: Iterable[tuple[Trial | int | RunKey, Value]]) -> list[Decision]:
+        """Report (trial, final value) pairs. Each 1,000 are stored whole or not at all.
+
+        A trial that another program asked for is given by its number. In a study with `folds`,
+        `outer_folds` or `confirm`, runs share numbers, so give `(number, fold, outer)`.
+        """
+        return self._tell([self._batch_entry(trial, value) for trial, value in results])
+
+    def _batch_entry(self, trial: Trial | int | RunKey, value: Value) -> tuple[Trial | int, Entry]:
+        entry = self._value_fields(value, "value")
+        match trial:
+            case Trial():
+                return trial, entry
+            case (number, fold, outer):
+                return number, entry | _run_fields(number, fold, outer)
+            case _ if not self._spec.has_runs:
+                return trial, entry
+        # The server would take a number alone for a run of the final search.
+        raise InvalidInput(
+            f"{trial!r:.80} does not say which run of {self.name} this is. Give the trial itself, "
+            "or (number, fold, outer), with None for a `fold` or `outer` that the run lacks."
+        )
 
     def _tell(self, entries: list[tuple[Trial | int, Entry]]) -> list[Decision]:
         entries = [(self._own(trial), entry) for trial, entry in entries]
@@ -403,3 +423,11 @@ class Study(StudyReader):
                 uses it or someone else uploaded it.
         """
         self._transport.delete(self._path, {"keep_dataset": keep_dataset, "study_id": self.id})
+
+
+def _run_fields(trial: Trial | int, fold: int | None, outer: int | None) -> Entry:
+    """The fields of an entry that say which of its trial's runs it is about."""
+    run = {name: at for name, at in (("fold", fold), ("outer", outer)) if at is not None}
+    if isinstance(trial, Trial) and any(getattr(trial, name) != run[name] for name in run):
+        raise InvalidInput("`fold` and `outer` go with a number; this trial has others.")
+    return run
