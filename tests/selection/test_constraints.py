@@ -78,6 +78,10 @@ def drive(study, fields, scores):
     return driver.engine, units
 
 
+def constraint_notes(engine):
+    return [note for note in engine.result().notes if "constraint" in note]
+
+
 def test_a_slow_model_is_measured_once_stops_at_once_and_sets_no_bar(tmp_path):
     alphas = {"ridge": family(RIDGE, ridge__alpha=choices(*range(1, 13)))}
     fields = {"models": alphas, "sampler": "grid", "pruner": "halving", "cv": {"folds": 9}}
@@ -93,6 +97,39 @@ def test_a_slow_model_is_measured_once_stops_at_once_and_sets_no_bar(tmp_path):
     assert [unit.key.trial for unit in units if unit.measure_costs_of] == list(range(12))
     assert len(units) == 9 + 3 * 9
     assert engine.result().best.trial == 11
+    assert constraint_notes(engine) == [
+        "On partial results, 9 of 9 pruned candidates broke a constraint."
+    ]
+
+
+def test_only_complete_candidates_count_as_ruled_out(tmp_path):
+    models = {"ridge": family(RIDGE, ridge__alpha=choices(*range(1, 10)))} | LEAVES
+    fields = {"models": models, "sampler": "grid", "pruner": "halving", "cv": {"folds": 9}}
+    fields |= {"constraints": {"explained_variance": {"min": 0.5}}}
+
+    def scores(unit):
+        alpha = unit.params.get("ridge__alpha")
+        if alpha is None:  # A forest is far behind, and below the limit on its first fold alone.
+            return {"r2": 0.0, "explained_variance": 0.9 if unit.key.fold else 0.0}
+        return {"r2": 1 - alpha / 100, "explained_variance": 0.0 if alpha == 1 else 0.9}
+
+    engine, _ = drive(make_study(tmp_path, table(90), None, **fields), fields, scores)
+    assert [trial.feasible for trial in engine.final.trials] == [False, True] + [None] * 10
+    assert constraint_notes(engine) == [
+        "The constraints rule out 1 of 2 complete candidates.",
+        "On partial results, 3 of 10 pruned candidates broke a constraint, which leaves no "
+        "candidate of forest.",
+    ]
+
+
+def test_a_family_whose_every_candidate_is_infeasible_is_named(tmp_path):
+    models = {"ridge": family(RIDGE)} | LEAVES
+    fields = {"models": models, "sampler": "grid", "constraints": {"r2": {"min": 0.5}}}
+    study = make_study(tmp_path, table(90), None, **fields)
+    engine, _ = drive(study, fields, lambda unit: {"r2": 0.1 if unit.key.trial else 0.9})
+    assert constraint_notes(engine) == [
+        "The constraints rule out 3 of 4 candidates, among them all of forest."
+    ]
 
 
 def test_a_study_with_no_feasible_candidate_fails_and_says_why(tmp_path):
