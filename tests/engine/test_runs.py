@@ -375,6 +375,16 @@ def test_a_constraint_named_value_limits_the_final_value(folds):
         tell(study, one(study), value=1, metrics={"value": 2})
 
 
+def test_the_winner_is_confirmed_with_its_own_values_after_the_space_is_narrowed():
+    study = study_of(confirm=2, budget={"trials": 1})
+    study.add(NewTrials(trials=[{"params": {"x": 0.9}}]))
+    tell(study, one(study), value=1)
+    narrow = {"x": SPACE["x"] | {"high": 0.5}}
+    assert study.amend(StudySpec(**study.spec.model_dump() | {"space": narrow}), None)
+    assert [run.params for run in finish(study, lambda run: run.fold)] == [{"x": 0.9}] * 2
+    assert study.result().estimate.method == "confirmed"
+
+
 def test_a_result_says_that_its_estimate_waits_for_a_budget():
     for budget, notes in (({}, 1), ({"plateau": 5}, 0)):
         study = study_of(confirm=2, budget=budget)
