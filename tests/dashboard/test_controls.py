@@ -3,6 +3,7 @@
 import re
 from datetime import UTC, datetime, timedelta
 
+import pytest
 from playwright.sync_api import expect
 
 from tests.dashboard.test_pages import SPACE, add, new_token
@@ -85,6 +86,21 @@ def test_a_voided_result_no_longer_leads(api, tab):
     page.get_by_role("link", name=f"← {name}").click()
     expect(page.locator(".winner")).to_have_text("Trial 1")
     expect(tab.column("Trials", 1)).to_have_text(["Complete", "Voided"])
+
+
+@pytest.mark.parametrize("trials", [2, 1002])  # of the larger study, a page holds a sample
+def test_a_retry_is_offered_only_for_failures_that_are_not_voided(api, tab, trials):
+    name = api.create(space=SPACE)
+    for _ in range(2):
+        add(api, name, [1.0] * (trials // 2))
+    api.ok("POST", f"/studies/{name}/trials/1/void", {"reason": "a leak"})
+    page = tab.sign_in(TOKEN, f"/studies/{name}")
+    tab.chart("History")
+    retry = page.get_by_role("button", name="Retry failed trials")
+    expect(retry).to_have_count(0)
+    api.suggest(name)
+    api.report(name, {"trial": trials, "error": "no such mount"})
+    expect(retry).to_be_visible()
 
 
 def test_a_token_for_one_study_has_that_study_as_its_home(api, tab):

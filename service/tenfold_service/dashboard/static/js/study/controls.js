@@ -28,7 +28,7 @@ export class Controls {
     // The second half of a double click would undo the first.
     const toggle = (event) => event.detail < 2 && this.#do("POST", `/${verb}`);
     const hasBudget = state !== "cancelled" && limitsOf(study).length > 0;
-    const canRetry = state !== "cancelled" && study.counts.failed > 0;
+    const canRetry = state !== "cancelled" && this.#page.hasFailures;
     const opener = (text, ask) =>
       button(text, text, () => {
         this.#action.error = null;

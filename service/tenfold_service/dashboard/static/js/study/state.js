@@ -16,6 +16,8 @@ export class StudyState {
   importancesInView = false;
   /** In an offline report, the trial that is open in a dialog. */
   openTrial = null;
+  /** Whether a trial has failed and is not voided, so that a retry would run it. */
+  hasFailures = false;
   #isFresh = true;
 
   constructor(study) {
@@ -130,7 +132,20 @@ export class StudyState {
   async #readFeed(feed) {
     await feed.readTrials(this.study);
     const metric = offline ? "" : view.get("metric");
+    if (feed === this.final) await this.#readFailures();
     if (feed === this.shown) await Promise.all([feed.readCurves(metric), this.list.read()]);
+  }
+
+  /** `counts.failed` includes voided trials, and a large study's feed holds only a sample. */
+  async #readFailures() {
+    const { final, study } = this;
+    const hasOne = (trials) => trials.some((trial) => trial.state === "failed" && !trial.voided);
+    if (hasOne(final.trials) || final.stride === 1 || !study.counts.failed || offline) {
+      this.hasFailures = hasOne(final.trials);
+    } else {
+      const failed = await get(`${this.path}/trials`, { state: "failed" });
+      this.hasFailures = hasOne(failed.trials) || failed.next_page_token !== null;
+    }
   }
 
   /** Reads the importances, sparingly: the server fits a forest to all trials for them. */
