@@ -3,6 +3,8 @@
 from collections.abc import Iterable, Mapping
 from difflib import get_close_matches
 
+from tenfold.formatting import list_text
+
 
 class TenfoldError(Exception):
     """The root of all of Tenfold's errors. The message says what to do next."""
@@ -73,7 +75,4 @@ def near_miss(word: object, known: Iterable[str]) -> str:
     by_folded = {name.casefold(): name for name in names}
     if close := get_close_matches(str(word)[:200].casefold(), by_folded, n=1):
         return f"Did you mean {by_folded[close[0]]!r}?"
-    if not names:
-        return "There are none."
-    more = f" and {len(names) - 12} more" if len(names) > 12 else ""
-    return f"Choose from {', '.join(names[:12])}{more}."
+    return f"Choose from {list_text(names, 12)}." if names else "There are none."

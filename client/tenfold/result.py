@@ -5,8 +5,6 @@ from typing import Literal
 from pydantic import JsonValue, model_validator
 
 from tenfold.diagnostics import Diagnostics
-from tenfold.formatting import score_text as score_text
-from tenfold.formatting import value_text as value_text
 from tenfold.objectives import FrontTrial
 from tenfold.plan import Finding, Task
 from tenfold.summary import Summary, summarize

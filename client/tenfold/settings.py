@@ -3,6 +3,7 @@
 import os
 import secrets
 import tempfile
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -55,10 +56,8 @@ class Settings:
                 draft.write(new_token() + "\n")
                 draft.flush()
                 os.fsync(draft.fileno())
-                try:
+                with suppress(FileExistsError):
                     os.link(draft.name, self.token_file)
-                except FileExistsError:
-                    return self.credential()
         return self.credential()
 
 

@@ -20,7 +20,8 @@ Column = Iterable[Any] | None
 
 _HOLDOUT_FOLDS = 5
 """A study without `folds` tests on one of this many parts."""
-_PREFIX = "TENFOLD_TRIAL_"
+RUN_PREFIX = "TENFOLD_TRIAL_"
+"""Starts the name of each environment variable that tells a program about its run."""
 
 
 class Split(NamedTuple):
@@ -42,16 +43,12 @@ class RunPosition:
     split_seed: int = 0
     """The study's seed. Unlike a run's own, all trials share it, so they meet on the same folds."""
 
-    def environment(self) -> dict[str, str]:
-        """The variables from which `tenfold.split` reads this position in another program."""
-        return {_PREFIX + k.upper(): "" if v is None else str(v) for k, v in vars(self).items()}
-
     @classmethod
     def from_environment(cls, variables: Mapping[str, str]) -> "RunPosition":
-        """The position that `environment` wrote. With no variables, that of a single holdout."""
+        """The position that an agent wrote. With no variables, that of a single holdout."""
         given: dict[str, Any] = {}
         for key in cls.__dataclass_fields__:
-            if text := variables.get(name := _PREFIX + key.upper()):
+            if text := variables.get(name := RUN_PREFIX + key.upper()):
                 if key != "purpose" and not text.isdecimal():
                     raise InvalidInput(f"{name}: expected a whole number, got {text!r}")
                 given[key] = text if key == "purpose" else int(text)
@@ -71,7 +68,7 @@ class RunPosition:
         available = list(range(count))
         if self.outer is not None:
             if not self.outer_folds:
-                raise InvalidInput(f"{_PREFIX}OUTER needs {_PREFIX}OUTER_FOLDS")
+                raise InvalidInput(f"{RUN_PREFIX}OUTER needs {RUN_PREFIX}OUTER_FOLDS")
             outer = splitter.split(available, self.outer_folds, self.outer, f"{self.split_seed}")
             if self.purpose == "outer":
                 return outer

@@ -23,6 +23,8 @@ from tenfold.wire import (
 )
 
 TrialState = Literal["queued", "running", "complete", "pruned", "failed"]
+OPEN_STATES: tuple[TrialState, ...] = ("queued", "running")
+"""The states of a trial or run that has not ended."""
 
 RunPurpose = Literal["search", "outer", "confirm"]
 

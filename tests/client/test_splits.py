@@ -8,6 +8,7 @@ from datetime import date, timedelta
 import pytest
 
 import tenfold
+from tenfold.agent.command import variables
 from tenfold.errors import InvalidInput
 from tenfold.splits import RunPosition
 
@@ -85,7 +86,7 @@ def test_a_split_depends_on_the_seed_and_on_no_version():
 
 def test_a_program_finds_its_position_in_the_environment(monkeypatch):
     position = RunPosition(2, 0, "search", 4, 3, 7)
-    for name, value in position.environment().items():
+    for name, value in variables(vars(position)).items():
         monkeypatch.setenv(name, value)
     assert tenfold.split(CLASSES, groups=GROUPS) == position.split(ROWS, groups=GROUPS)
 

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 from playwright.sync_api import expect
 
-from tenfold.result import score_text
+from tenfold.formatting import score_text
 from tenfold_ml.models import load_model
 from tests.support.api import TOKEN, served
 from tests.support.browser import traces

@@ -17,7 +17,7 @@ from tenfold.agent.process import STOP_SECONDS, Ending, Launcher, Process
 from tenfold.agent.server import Server
 from tenfold.client.retries import ServerError
 from tenfold.errors import InvalidInput, TenfoldError, TooLarge, Unavailable
-from tenfold.trials import Suggestion, Verdict
+from tenfold.trials import OPEN_STATES, Suggestion, Verdict
 
 log = logging.getLogger("tenfold.agent")
 
@@ -140,7 +140,7 @@ class Attempt:
         except (InvalidInput, TooLarge) as error:
             self._refusal = f"The server refused the program's report: {error}"
         else:
-            if verdict.state not in ("queued", "running"):
+            if verdict.state not in OPEN_STATES:
                 self._verdict = verdict
 
     def _conclude(self, ending: Ending, progress: list[Fields]) -> Outcome:

@@ -10,7 +10,7 @@ from typing import Any
 
 from tenfold.errors import InvalidInput, near_miss
 from tenfold.spec import StudySpec
-from tenfold.splits import RunPosition
+from tenfold.splits import RUN_PREFIX, RunPosition
 from tenfold.trials import Suggestion
 
 _BRACES = re.compile(r"\{\{([^{}]+)\}\}|(?<!\$)\{([^{}]+)\}")
@@ -18,7 +18,6 @@ _ONE_PLACEHOLDER = re.compile(r"(?P<key>[^\s={}]+=|-\w)?\{(?P<name>[^{}]+)\}")
 _ONE_ESCAPE = re.compile(r"([^\s={}]+=)?\{(\{[\w.?-]+\})\}")
 _OPTION = re.compile(r"--?[A-Za-z][\w.-]*")
 _SECRETS = ("TENFOLD_TOKEN", "TENFOLD_DATABASE", "TENFOLD_REDIS")
-_PREFIX = "TENFOLD_TRIAL_"
 
 
 def run_facts(spec: StudySpec, run: Suggestion, folder: Path) -> dict[str, Any]:
@@ -55,7 +54,7 @@ def inherited(environment: Mapping[str, str], token: str | None) -> dict[str, st
     kept = {
         name: value
         for name, value in environment.items()
-        if name not in _SECRETS and not name.startswith(_PREFIX) and not has_token(value)
+        if name not in _SECRETS and not name.startswith(RUN_PREFIX) and not has_token(value)
     }
     return {"PYTHONUNBUFFERED": "1", **kept}
 
@@ -63,7 +62,7 @@ def inherited(environment: Mapping[str, str], token: str | None) -> dict[str, st
 def variables(facts: Mapping[str, Any]) -> dict[str, str]:
     """The facts about a run as environment variables."""
     return {
-        _PREFIX + name.upper(): json.dumps(value) if name == "params" else as_argument(value)
+        RUN_PREFIX + name.upper(): json.dumps(value) if name == "params" else as_argument(value)
         for name, value in facts.items()
         if value is not None
     }

@@ -10,6 +10,7 @@ from tenfold import limits
 from tenfold.agent.output import Fields
 from tenfold.agents import AgentHeartbeat, AgentPage, AgentStatus
 from tenfold.client import Study
+from tenfold.client.trial import run_naming
 from tenfold.errors import Conflict
 from tenfold.plan import search_index
 from tenfold.trials import CurvePoint, Suggestion, Suggestions, Verdict, Verdicts
@@ -40,9 +41,7 @@ class Server:
 
     def report(self, run: Suggestion, entries: Sequence[Fields]) -> Verdict:
         """Send one or more entries about a run, and give the verdict after the last."""
-        names = {"trial": run.number, "fold": run.fold, "outer": run.outer, "attempt": run.attempt}
-        named = names | {"created_at": run.created_at}
-        path = self.study._write_path("/report")
+        named, path = run_naming(run), self.study._write_path("/report")
         for start in range(0, len(entries), limits.BATCH):
             body = {"results": [named | entry for entry in entries[start : start + limits.BATCH]]}
             try:
@@ -76,5 +75,6 @@ class Server:
 
     def other_agents(self) -> list[AgentStatus]:
         """The study's other agents."""
-        pages = self._transport.pages(AgentPage, "/agents", {"study": self.study.name})
-        return [agent for page in pages for agent in page.agents if agent.id != self.agent]
+        query = {"study": self.study.name}
+        agents = self._transport.listed(AgentPage, "/agents", query, lambda page: page.agents)
+        return [agent for agent in agents if agent.id != self.agent]

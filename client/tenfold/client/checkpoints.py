@@ -11,12 +11,11 @@ from typing import TYPE_CHECKING
 from tenfold.errors import NotFound
 from tenfold.plan import search_index
 from tenfold.settings import Settings
-from tenfold.trials import Suggestion, TrialInfo, TrialState
+from tenfold.trials import OPEN_STATES, Suggestion, TrialInfo
 
 if TYPE_CHECKING:
     from tenfold.client.study_reader import StudyReader
 
-_OPEN: tuple[TrialState, ...] = ("queued", "running")
 _TRIAL_FOLDER = re.compile(r"(?:outer-(\d{1,3})-)?trial-(\d{1,9})-[0-9a-f]{8}")
 
 
@@ -77,13 +76,13 @@ def _ended_trials(study: "StudyReader", parent: Path) -> dict[Path, TrialInfo]:
         number, search = int(named[2]), search_index(outer)
         try:
             if search not in in_use:  # one request, however many agents are at work
-                in_use[search] = {t.number for t in study.trials(state=_OPEN, search=search)}
+                in_use[search] = {t.number for t in study.trials(state=OPEN_STATES, search=search)}
             if number in in_use[search]:
                 continue
             trial = study.trial(number, search=search)
         except NotFound:
             continue
         states = {trial.state, *(run.state for run in trial.runs)}
-        if folder.name == _trial_name(outer, trial) and states.isdisjoint(_OPEN):
+        if folder.name == _trial_name(outer, trial) and states.isdisjoint(OPEN_STATES):
             ended[folder] = trial
     return ended

@@ -254,8 +254,8 @@ class Client(HistoryReader):
                 A leading `-` reverses the order.
         """
         query = {"state": state, "kind": kind, "owner": owner, "tag": tag, "search": search}
-        pages = self._transport.pages(StudyPage, "/studies", query | {"order_by": order_by})
-        return [study for page in pages for study in page.studies]
+        query["order_by"] = order_by
+        return self._transport.listed(StudyPage, "/studies", query, lambda page: page.studies)
 
     def upload_dataset(
         self, table: "PathLike | DataFrame", read: ReadOptions | Mapping[str, Any] | None = None
@@ -303,8 +303,7 @@ class Client(HistoryReader):
 
     def list_datasets(self) -> list[StoredDataset]:
         """All stored tables, the newest first, each with its size and the number of its studies."""
-        pages = self._transport.pages(DatasetPage, "/datasets", {})
-        return [dataset for page in pages for dataset in page.datasets]
+        return self._transport.listed(DatasetPage, "/datasets", {}, lambda page: page.datasets)
 
     def delete_dataset(self, dataset_id: str) -> None:
         """Delete a table that you uploaded. Raises Conflict if a study uses it."""
@@ -316,8 +315,7 @@ class Client(HistoryReader):
 
     def list_workers(self) -> list[WorkerStatus]:
         """The worker processes that were seen in the last hour."""
-        pages = self._transport.pages(WorkerPage, "/workers", {})
-        return [worker for page in pages for worker in page.workers]
+        return self._transport.listed(WorkerPage, "/workers", {}, lambda page: page.workers)
 
     def create_token(
         self, name: str, role: Role, *, study: str | None = None, expires_in: float | None = None
@@ -335,8 +333,7 @@ class Client(HistoryReader):
 
     def list_tokens(self) -> list[TokenInfo]:
         """List all tokens, without their secrets. Only an admin can."""
-        pages = self._transport.pages(TokenPage, "/tokens", {})
-        return [token for page in pages for token in page.tokens]
+        return self._transport.listed(TokenPage, "/tokens", {}, lambda page: page.tokens)
 
     def revoke_token(self, name: str) -> None:
         """Revoke the token of this name, with immediate effect. Only an admin can."""

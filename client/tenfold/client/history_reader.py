@@ -1,10 +1,9 @@
 """`HistoryReader`: the methods of `Client` that read the trials of all studies."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Sequence
 from datetime import datetime
-from typing import TYPE_CHECKING, Any, TypedDict
+from typing import TYPE_CHECKING, TypedDict
 
-from tenfold import limits
 from tenfold.client.transport import Transport
 from tenfold.history import HistoryPage, StudyTrial
 from tenfold.optional import requiring
@@ -62,13 +61,9 @@ class HistoryReader:
                 order. By default, the newest come first.
             search: 0 (the default) for each final search, or k + 1 for those in outer fold k.
         """
-        found: list[StudyTrial] = []
-        size = limits.PAGE if limit is None else max(1, min(limit, limits.PAGE))
-        for page in self._history({**filters, "page_size": size}):
-            found += page.trials
-            if limit is not None and len(found) >= limit:
-                break
-        return found[:limit]
+        return self._transport.listed(
+            HistoryPage, "/trials", _query(filters), lambda page: page.trials, limit
+        )
 
     def trials_dataframe(
         self, *, limit: int | None = None, **filters: "Unpack[HistoryFilter]"
@@ -91,13 +86,14 @@ class HistoryReader:
 
         The filters are those of `trials`, without `order_by`.
         """
-        pages = list(self._history({**filters, "changed_since": revision}))
+        query = _query(filters) | {"changed_since": revision}
+        pages = list(self._transport.pages(HistoryPage, "/trials", query))
         latest = {(t.study_id, t.number): t for page in pages for t in page.trials}
         return list(latest.values()), pages[0].revision or 0
 
-    def _history(self, query: Mapping[str, Any]) -> Iterator[HistoryPage]:
-        times = {k: _iso(v) for k, v in query.items() if isinstance(v, datetime)}
-        return self._transport.pages(HistoryPage, "/trials", {**query, **times})
+
+def _query(filters: HistoryFilter) -> dict[str, object]:
+    return {k: _iso(v) if isinstance(v, datetime) else v for k, v in filters.items()}
 
 
 def _iso(moment: datetime) -> str:

@@ -4,16 +4,13 @@ import logging
 import os
 import threading
 from collections import defaultdict
-from typing import TYPE_CHECKING
 from weakref import WeakSet
 
 from tenfold import limits
 from tenfold.client.transport import Transport
+from tenfold.client.trial import Trial, run_naming
 from tenfold.errors import Conflict, InvalidInput, NotFound, TenfoldError
-from tenfold.trials import Verdicts
-
-if TYPE_CHECKING:
-    from tenfold.client.trial import Trial
+from tenfold.trials import OPEN_STATES, Verdicts
 
 log = logging.getLogger("tenfold.client")
 
@@ -41,7 +38,7 @@ class LeaseRenewer:
         self._held: WeakSet[Trial] = WeakSet()
         self._running = False
 
-    def hold(self, trial: "Trial") -> None:
+    def hold(self, trial: Trial) -> None:
         """Renew a trial's lease from now on."""
         with self._lock:
             self._held.add(trial)
@@ -49,12 +46,12 @@ class LeaseRenewer:
                 threading.Thread(target=self._run, name="tenfold-leases", daemon=True).start()
                 self._running = True
 
-    def drop(self, trial: "Trial") -> None:
+    def drop(self, trial: Trial) -> None:
         """Stop renewing a trial's lease."""
         with self._lock:
             self._held.discard(trial)
 
-    def held(self, study_id: int) -> list["Trial"]:
+    def held(self, study_id: int) -> list[Trial]:
         """A study's trials whose leases are being renewed."""
         with self._lock:
             return [trial for trial in self._held if trial.study_id == study_id]
@@ -78,8 +75,8 @@ class LeaseRenewer:
                 self._renew(study, trials[start : start + limits.BATCH])
         return bool(by_study)
 
-    def _renew(self, study: str, trials: list["Trial"]) -> None:
-        body = {"results": [trial._naming() for trial in trials]}
+    def _renew(self, study: str, trials: list[Trial]) -> None:
+        body = {"results": [run_naming(trial._given) for trial in trials]}
         try:
             reply = self._transport.send(Verdicts, "POST", trials[0]._path, body)
         except (NotFound, Conflict, InvalidInput):  # the study was deleted, or restored
@@ -93,7 +90,7 @@ class LeaseRenewer:
                 log.warning("Could not renew leases: %s", error, extra={"study": study})
         else:
             for trial, verdict in zip(trials, reply.results, strict=True):
-                if verdict.state not in ("queued", "running"):
+                if verdict.state not in OPEN_STATES:
                     trial._note_renewal(verdict)
 
 

@@ -3,6 +3,8 @@
 from enum import Enum
 from typing import TYPE_CHECKING, Any
 
+from tenfold.trials import OPEN_STATES
+
 if TYPE_CHECKING:
     from tenfold.client.study import Study
 
@@ -19,7 +21,7 @@ class EnumString(str):
 
     def is_finished(self) -> bool:
         """Whether a trial in this state has ended."""
-        return self not in ("queued", "running")
+        return self not in OPEN_STATES
 
     def __eq__(self, other: object) -> bool:
         is_member = isinstance(other, Enum) and other.name == self.name

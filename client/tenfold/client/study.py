@@ -187,8 +187,7 @@ class Study(StudyReader):
             for held in self._leases.held(self.id):  # it may know which parameters were used
                 entry = by_number.get((held.number, held.fold, held.outer), {})
                 entry.update(held._closing_fields())
-        verdicts = send_entries(self._transport, self._write_path("/report"), entries)
-        return [decision_of(verdict) for verdict in verdicts]
+        return [decision_of(verdict) for verdict in send_entries(self, entries)]
 
     def _value_fields(self, value: Value, field: str) -> Entry:
         return value_fields(value, list(self._spec.objectives or ()), field)

@@ -1,13 +1,12 @@
 """`StudyReader`: the methods of `Study` that only read."""
 
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, TypedDict
 
 from pydantic import RootModel
 
-from tenfold import limits
 from tenfold.client.files import PathLike, replacing
 from tenfold.client.transport import Transport
 from tenfold.errors import InvalidInput
@@ -117,13 +116,8 @@ class StudyReader:
             search: 0 (the default) for the search on all rows, or k + 1 for that in outer fold k.
             curves: Whether each trial comes with its `curve` of reported steps.
         """
-        found: list[TrialInfo] = []
-        size = limits.PAGE if limit is None else max(1, min(limit, limits.PAGE))
-        for page in self._pages({**filters, "page_size": size}):
-            found += page.trials
-            if limit is not None and len(found) >= limit:
-                break
-        return found[:limit]
+        path = f"{self._path}/trials"
+        return self._transport.listed(TrialPage, path, filters, lambda page: page.trials, limit)
 
     def changed_since(
         self, revision: int = 0, **filters: "Unpack[TrialFilter]"
@@ -132,17 +126,14 @@ class StudyReader:
 
         The filters are those of `trials`.
         """
-        pages = list(self._pages({**filters, "changed_since": revision}))
+        query = {**filters, "changed_since": revision}
+        pages = list(self._transport.pages(TrialPage, f"{self._path}/trials", query))
         latest = {trial.number: trial for page in pages for trial in page.trials}
         return list(latest.values()), pages[0].revision
 
-    def _pages(self, query: Mapping[str, Any]) -> Iterator[TrialPage]:
-        return self._transport.pages(TrialPage, f"{self._path}/trials", query)
-
     def units(self) -> list[UnitInfo]:
         """In a cross-validated study, each trial's result on each fold of the final search."""
-        pages = self._transport.pages(UnitPage, f"{self._path}/units", {})
-        return [unit for page in pages for unit in page.units]
+        return self._transport.listed(UnitPage, f"{self._path}/units", {}, lambda page: page.units)
 
     def trials_dataframe(self, **filters: "Unpack[TrialFilter]") -> "DataFrame":
         """Get a pandas DataFrame with a row for each trial. The filters are those of `trials`.

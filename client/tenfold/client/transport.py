@@ -91,6 +91,23 @@ class Transport:
                 return
             query = {**query, "page_token": token}
 
+    def listed(
+        self,
+        reply: type[M],
+        path: str,
+        query: Query,
+        items: Callable[[M], list[T]],
+        limit: int | None = None,
+    ) -> list[T]:
+        """The `items` of a list's pages: all of them, or the first `limit`."""
+        found: list[T] = []
+        size = limits.PAGE if limit is None else max(1, min(limit, limits.PAGE))
+        for page in self.pages(reply, path, {**query, "page_size": size}):
+            found += items(page)
+            if limit is not None and len(found) >= limit:
+                break
+        return found[:limit]
+
     def send(
         self,
         reply: type[M],

@@ -10,12 +10,11 @@ from tenfold import limits
 from tenfold.client.checkpoints import run_folder
 from tenfold.client.optuna_names import EnumString, StudyName
 from tenfold.client.suggesting import SuggestCalls
-from tenfold.client.transport import Transport
 from tenfold.client.values import Value, as_json, as_number
 from tenfold.errors import InvalidInput, TenfoldError
 from tenfold.space import Parameter
 from tenfold.splits import Column, RunPosition, Split
-from tenfold.trials import Suggestion, TrialState, Verdict, Verdicts
+from tenfold.trials import OPEN_STATES, Suggestion, TrialState, Verdict, Verdicts
 from tenfold.wire import Params, canonical
 
 if TYPE_CHECKING:
@@ -42,7 +41,7 @@ class Decision:
     @property
     def stop(self) -> bool:
         """Whether the trial has ended: it was pruned, it failed, or it has its value."""
-        return self.state not in ("queued", "running")
+        return self.state not in OPEN_STATES
 
     def __bool__(self) -> bool:
         return self.stop
@@ -120,7 +119,7 @@ class Trial(SuggestCalls):
     @property
     def ended(self) -> bool:
         """Whether it is complete, pruned or failed, as of the last report or lease renewal."""
-        return self.state not in ("queued", "running")
+        return self.state not in OPEN_STATES
 
     @property
     def value(self) -> float | None:
@@ -284,26 +283,18 @@ class Trial(SuggestCalls):
         This never fails or waits for an outage to end: the lease running out does the same.
         """
         self._study._leases.drop(self)
-        body = {"results": [self._naming() | {"release": True}]}
+        body = {"results": [run_naming(self._given) | {"release": True}]}
         if reply := self._study._transport.post_once(Verdicts, self._path, body):
             self.state = EnumString(reply.results[0].state)
 
     def _ask_for(self, name: str, parameter: Parameter) -> Params:
-        entry = {"suggest": {name: parameter}}
-        verdict = send_entries(self._study._transport, self._path, [(self, entry)])[0]
+        verdict = send_entries(self._study, [(self, {"suggest": {name: parameter}})])[0]
         if verdict.params is None:  # the server has lost the run
             raise Pruned(verdict.reason)
         return verdict.params
 
-    def _naming(self) -> Entry:
-        """The fields of an entry that name this attempt of this run."""
-        run = {"trial": self.number, "attempt": self.attempt}
-        created_at = self._given.created_at and self._given.created_at.isoformat()
-        given = {"fold": self.fold, "outer": self.outer, "created_at": created_at}
-        return run | {name: value for name, value in given.items() if value is not None}
-
     def _send(self, entry: Entry) -> Decision:
-        return decision_of(send_entries(self._study._transport, self._path, [(self, entry)])[0])
+        return decision_of(send_entries(self._study, [(self, entry)])[0])
 
     def _note(self, verdict: Verdict) -> None:
         self.state, self.reason = EnumString(verdict.state), verdict.reason
@@ -321,6 +312,13 @@ class Trial(SuggestCalls):
         overdue = self.state == "failed" and self._study._spec.budget.run_seconds
         if (self.superseded or overdue) and (on_lost := self._on_lost):
             on_lost()
+
+
+def run_naming(run: Suggestion) -> Entry:
+    """The fields of an entry that name this attempt of this run."""
+    optional = {"fold": run.fold, "outer": run.outer, "created_at": run.created_at}
+    known = {name: value for name, value in optional.items() if value is not None}
+    return {"trial": run.number, "attempt": run.attempt} | known
 
 
 def decision_of(verdict: Verdict) -> Decision:
@@ -347,15 +345,13 @@ def error_text(error: str | BaseException) -> str:
     return error.encode(errors="backslashreplace").decode()
 
 
-def send_entries(
-    transport: Transport, path: str, entries: Sequence[tuple[Trial | int, Entry]]
-) -> list[Verdict]:
+def send_entries(study: "Study", entries: Sequence[tuple[Trial | int, Entry]]) -> list[Verdict]:
     """Report on trials, or on their numbers, in one transaction for each `limits.BATCH`."""
     verdicts = []
     for start in range(0, len(entries), limits.BATCH):
         batch = entries[start : start + limits.BATCH]
         body = {"results": [_whole_entry(trial, entry) for trial, entry in batch]}
-        reply = transport.send(Verdicts, "POST", path, body)
+        reply = study._transport.send(Verdicts, "POST", study._write_path("/report"), body)
         for (trial, entry), verdict in zip(batch, reply.results, strict=True):
             if not isinstance(trial, Trial):
                 continue
@@ -378,4 +374,4 @@ def _whole_entry(trial: Trial | int, entry: Entry) -> Entry:
     if not isinstance(trial, Trial):
         return {"trial": trial} | entry
     is_last = "step" not in entry and entry.keys() & {"value", "values", "error", "pruned"}
-    return trial._naming() | entry | (trial._closing_fields() if is_last else {})
+    return run_naming(trial._given) | entry | (trial._closing_fields() if is_last else {})
