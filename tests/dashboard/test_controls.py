@@ -103,6 +103,16 @@ def test_a_retry_is_offered_only_for_failures_that_are_not_voided(api, tab, tria
     expect(retry).to_be_visible()
 
 
+def test_trials_that_a_cancel_stops_did_not_fail_a_rung(api, tab):
+    name = api.create(folds=2)
+    api.suggest(name, count=2)
+    api.report(name, {"trial": 0, "fold": 0, "value": 1})
+    api.ok("POST", f"/studies/{name}/cancel")
+    tab.sign_in(TOKEN, f"/studies/{name}")
+    expect(tab.column("Trials", 1)).to_have_text(["Pruned"] * 2)
+    assert tab.card("Survival through the rungs").count() == 0
+
+
 def test_a_token_for_one_study_has_that_study_as_its_home(api, tab):
     name = api.create(tags=["vision"])
     token = api.ok("POST", "/tokens", {"name": "node", "role": "member", "study": name})["token"]

@@ -6,6 +6,7 @@ import sys
 import pytest
 
 from tenfold.errors import Conflict
+from tenfold.trials import NewTrials
 from tenfold_service.engine.records import Trial
 from tests.engine.driving import (
     MODELS,
@@ -66,6 +67,25 @@ def test_a_cancelled_study_stays_so(make):
             command()
     study.advance()
     assert study.status.state == "cancelled"
+
+
+def test_trials_that_a_cancel_stops_are_not_shown_as_beaten():
+    study = cross_validated(sampler="random", budget={"trials": 30})
+    search = study.final
+    while not (search.best and any(trial.is_open and trial.step for trial in search.trials)):
+        study.record([made_up(study.start(unit.key)) for unit in list(study.pending_units(()))])
+        advance(study)
+    before = study.result()
+    study.cancel()
+    assert study.result() == before
+
+
+def test_trials_that_a_cancel_stops_are_no_evidence_of_an_edge():
+    study = ask_tell()
+    study.add(NewTrials(trials=[{"params": {"x": 0}, "value": 0}]))
+    ask(study, count=12)
+    study.cancel()
+    assert (study.final.counts["pruned"], study.result().edges) == (12, [])
 
 
 def test_ask_tell_revives_its_best_pruned_trial_when_the_others_fail():

@@ -169,6 +169,11 @@ class Trial(_Transitions):
         """Its run on a fold, if that has been handed out."""
         return next((run for run in self.runs or () if run.fold == fold), None)
 
+    @property
+    def was_judged(self) -> bool:
+        """Whether it is complete, or was pruned for its results and not, say, by a cancel."""
+        return self.state in ("complete", "pruned") and not self.abandoned
+
     def revive(self) -> None:
         """Queue a pruned trial again, this time to run to its end."""
         assert self.state == "pruned"

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -227,7 +228,8 @@ def _why_no_estimate(best: Trial) -> str:
 
 def _edges(search: AskTellSearch, best: Trial) -> Iterator[Edge]:
     """The best trial's values that lie at an end of their range."""
-    if search.counts["complete"] + search.counts["pruned"] < _LEAST_TRIALS_FOR_EDGES:
+    judged = (trial for trial in search.trials if trial.was_judged)
+    if len(list(islice(judged, _LEAST_TRIALS_FOR_EDGES))) < _LEAST_TRIALS_FOR_EDGES:
         return
     for name, parameter in search.space.items():
         value = best.params.get(name)

@@ -66,9 +66,9 @@ class Selections:
 
 
 def candidates(search: Search) -> Iterator[Candidate]:
-    """The trials that have ended with a score."""
+    """The trials that have ended with a score. One that a cancel stopped has lost to no other."""
     for trial in search.trials:
-        if trial.state in ("complete", "pruned") and trial.partial_value is not None:
+        if trial.was_judged and trial.partial_value is not None:
             yield _candidate(trial, feasible=not search.objective.breaches(trial.metrics))
 
 

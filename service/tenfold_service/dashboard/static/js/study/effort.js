@@ -7,11 +7,14 @@ import { card, statTile } from "../parts/basics.js";
 import { hasTable } from "./plan.js";
 
 const MAX_RUNGS = 10;
+/** The reasons of trials that are stored as pruned, although nothing was held against them. */
+const ABANDONED = ["The study was cancelled.", "The space was narrowed before it ran."];
 
 export function survival(study, feed) {
   // With `folds`, a trial that is pruned during its first one has no step.
   const hasFolds = !!study.spec.folds;
-  const isStopped = (trial) => trial.state === "pruned" && (trial.step !== null || hasFolds);
+  const isStopped = ({ state, step, reason }) =>
+    state === "pruned" && (step !== null || hasFolds) && !ABANDONED.includes(reason);
   const ended = feed.evenlySpaced.filter((trial) => trial.state === "complete" || isStopped(trial));
   const stops = ended.filter(isStopped).map((trial) => trial.step ?? 0);
   if (!stops.length) return null;
