@@ -20,11 +20,9 @@ from tenfold.wire import parse
 from tenfold_ml.adjustments.classifier import AdjustedClassifier
 from tenfold_ml.adjustments.conformal import bounds, conformal_of
 from tenfold_ml.diagnostics.table import probability_columns
-from tenfold_ml.model_file import SavedModel, read_model_file, save_model
+from tenfold_ml.model_file import SavedModel, read_model_file
 from tenfold_ml.tables import NewRows, read_new_rows
 from tenfold_ml.tables.new_rows import log_notes
-
-__all__ = ["Model", "load_model", "save_model"]
 
 Rows = pd.DataFrame | str | os.PathLike[str]
 

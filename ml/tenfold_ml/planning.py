@@ -183,8 +183,7 @@ def _with_rarer_class_positive(roles: Roles, problem: Problem, notes: list[str])
     """The roles for a metric such as F1, which a constant wins if the common class is positive."""
     if roles.task != "binary" or conventional_positive(roles.classes) is not None:
         return roles
-    weights = None if problem.weights is None else problem.weights[problem.rows]
-    first, last = np.bincount(problem.codes[problem.rows], weights)
+    first, last = np.bincount(problem.codes[problem.rows], problem.weights_of(problem.rows))
     if math.isclose(first, last):
         return roles
     rarer = roles.classes[0 if first < last else 1]

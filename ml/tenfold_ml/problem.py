@@ -13,6 +13,7 @@ from pydantic import JsonValue
 from tenfold.errors import InvalidInput, near_miss
 from tenfold.plan import Plan, Task
 from tenfold.spec import DataSpec
+from tenfold_ml.metrics import METRICS
 from tenfold_ml.tables import column_type, find_column, identifies_rows
 from tenfold_ml.tables.columns import name_key
 
@@ -33,15 +34,6 @@ _NO_AND_YES = {
 }
 """Pairs of labels with a convention, as `_loosely` spells them: false and true are 0 and 1."""
 _PERIOD = r"[12]\d{3}(?:[-/ ]?Q[1-4]|[-/ ]?[MW]\d\d|[-/](?:0[1-9]|1[0-2]))"
-_REGRESSION_SCORERS = (
-    "r2",
-    "explained_variance",
-    "d2_absolute",
-    "neg_max",
-    "neg_mean",
-    "neg_median",
-    "neg_root",
-)
 
 
 @dataclass(frozen=True)
@@ -94,6 +86,14 @@ class Problem:
     def group_count(self) -> int:
         """How many groups `rows` has; 0 if there are no groups."""
         return 0 if self.groups is None else len(pd.unique(self.groups[self.rows]))
+
+    def weights_of(self, rows: NDArray[np.intp]) -> NDArray[np.float64] | None:
+        """The weights of these rows, if the study has any."""
+        return None if self.weights is None else self.weights[rows]
+
+    def weights_or_ones(self, rows: NDArray[np.intp]) -> NDArray[np.float64]:
+        """The weights of these rows, which are 1 in a study without any."""
+        return np.ones(len(rows)) if self.weights is None else self.weights[rows]
 
 
 def make_problem(frame: pd.DataFrame, roles: Roles | Plan) -> Problem:
@@ -294,12 +294,10 @@ def _classes(
 
 
 def _asked_task(data: DataSpec, metric: str | None) -> str | None:
-    from sklearn.metrics import get_scorer_names  # slow to import, and only planning needs it
-
     if data.task:
         return data.task
-    if metric in get_scorer_names():
-        return "regression" if str(metric).startswith(_REGRESSION_SCORERS) else "classification"
+    if metric in METRICS:
+        return "regression" if "regression" in METRICS[metric].tasks else "classification"
     return None if data.positive is None else "classification"
 
 

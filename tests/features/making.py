@@ -9,7 +9,7 @@ from tenfold.spec import StudySpec
 from tenfold.wire import parse
 from tenfold_ml.folds import FoldSet
 from tenfold_ml.metrics import Scorer
-from tenfold_ml.models import save_model
+from tenfold_ml.model_file import save_model
 from tenfold_ml.pipelines import build_pipeline, weighted
 from tenfold_ml.pipelines.preprocess import preprocessor
 from tenfold_ml.planning import plan_study

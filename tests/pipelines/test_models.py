@@ -19,7 +19,8 @@ from tenfold.datasets import ReadOptions
 from tenfold.errors import InvalidInput
 from tenfold.spreadsheet import escape_formula
 from tenfold_app.commands.predict import predict
-from tenfold_ml.models import load_model, save_model
+from tenfold_ml.model_file import save_model
+from tenfold_ml.models import load_model
 from tenfold_ml.tables import read_table, save_table
 from tests.pipelines.studies import (
     LOGISTIC,

@@ -21,7 +21,7 @@ import tenfold
 from tenfold.datasets import ReadOptions
 from tenfold.errors import InvalidInput
 from tenfold_app.commands.predict import predict
-from tenfold_ml.models import save_model
+from tenfold_ml.model_file import save_model
 from tenfold_ml.tables import load_table, read_table, save_table
 from tests.pipelines.studies import LOGISTIC, PREPARE, family, fit, make_plan, make_table, node
 from tests.tables.test_formats import parquet, workbook

@@ -5,7 +5,8 @@ from sklearn.utils.validation import has_fit_parameter
 
 from tenfold.errors import InvalidInput
 from tenfold_ml.metrics import Scorer
-from tenfold_ml.models import load_model, save_model
+from tenfold_ml.model_file import save_model
+from tenfold_ml.models import load_model
 from tenfold_ml.pipelines import build_pipeline, weighted
 from tenfold_ml.pipelines.sklearn_versions import BAGGING_DRAWS_BY_WEIGHT
 from tenfold_ml.tables import save_table

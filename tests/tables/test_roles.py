@@ -30,6 +30,7 @@ def roles_of(frame, metric=None, **data):
         ([0.5, 1.5, 2.5], None, {}, "regression", []),
         (range(12), None, {}, "regression", []),
         (range(12), "accuracy", {}, "multiclass", list(range(12))),
+        (range(12), "d2_brier_score", {}, "multiclass", list(range(12))),
         ([1, 2, 3], "neg_mean_absolute_error", {}, "regression", []),
         ([0, 1], None, {"task": "regression"}, "regression", []),
     ],

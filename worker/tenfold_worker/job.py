@@ -18,7 +18,7 @@ from tenfold_worker.modules import ImportTask, ModuleWatcher, Snapshot
 from tenfold_worker.processes import log
 from tenfold_worker.reporter import Reporter
 from tenfold_worker.sandbox import Sandbox
-from tenfold_worker.tasks import PlanTask
+from tenfold_worker.tasks import JobFiles, PlanTask
 
 _BACKOFF_SECONDS = 2.0
 """The pause after giving a job back, so that a failing worker does not empty the queue."""
@@ -110,14 +110,13 @@ class JobRunner:
             if "refit" in purposes or MODEL_BYTES in job.plan.constraints:
                 self._scratch.mkdir(mode=0o700, parents=True, exist_ok=True)
                 stack.callback(shutil.rmtree, self._scratch, ignore_errors=True)
-            task = PlanTask(
-                job.plan,
+            files = JobFiles(
                 table=stack.enter_context(self.files.hold(job.plan.table_file)),
                 folds=stack.enter_context(self.files.hold(job.plan.folds_file)),
                 scratch=self._scratch,
                 evidence=self.api.evidence(job.job) if purposes & {"select", "estimate"} else None,
             )
-            results = self._sandbox.run(task, job.units, self._cancelled)
+            results = self._sandbox.run(PlanTask(job.plan, files), job.units, self._cancelled)
             for result in stack.enter_context(contextlib.closing(results)):
                 # A module may be imported at any time, so this result may be of the edited code.
                 if any(each.is_edited() for each in code):

@@ -30,24 +30,29 @@ class Task(Protocol):
 
 
 @dataclass(frozen=True)
+class JobFiles:
+    """The local files of a job's plan, and a folder for the model that it may write."""
+
+    table: Path
+    folds: Path
+    scratch: Path
+    evidence: Evidence | None = None
+    """What `select` and `estimate` units are made from. No other unit needs it."""
+
+
+@dataclass(frozen=True)
 class PlanTask:
     """Evaluates units of a stored study."""
 
     plan: Plan
-    table: Path
-    folds: Path
-    scratch: Path
-    evidence: Evidence | None
+    files: JobFiles
 
     @property
     def fit_timeout(self) -> float:
         return self.plan.fit_timeout
 
     def run(self, evaluator: "Evaluator", units: list[Unit], on_fit: OnFit) -> Iterator[UnitResult]:
-        from tenfold_worker.evaluation import JobFiles
-
-        inputs = JobFiles(self.table, self.folds, self.scratch, self.evidence)
-        return evaluator.run(self.plan, units, inputs, on_fit)
+        return evaluator.run(self.plan, units, self.files, on_fit)
 
 
 class FitStarted(NamedTuple):

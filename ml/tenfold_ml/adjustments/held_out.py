@@ -20,7 +20,7 @@ def row_weights(problem: Problem, rows: Array) -> Array:
 
     So a row that is listed twice, as under repeated cross-validation, is no further evidence.
     """
-    weights = np.ones(len(rows)) if problem.weights is None else problem.weights[rows]
+    weights = problem.weights_or_ones(rows)
     totals = np.bincount(rows, weights)
     return np.asarray(weights * totals.sum() / (float(totals @ totals) or 1))
 

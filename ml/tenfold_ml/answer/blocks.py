@@ -51,7 +51,7 @@ class BlockedFold:
     def __init__(self, plan: Plan, problem: Problem, rows: Indices, labels: Indices) -> None:
         self.blocks, self._labels = np.unique(labels, return_inverse=True)
         self._y = problem.y[rows]
-        self._weights = np.ones(len(rows)) if problem.weights is None else problem.weights[rows]
+        self._weights = problem.weights_or_ones(rows)
         self._weights = self._weights / (self._weights.sum() or 1)
         self._weighted = problem.weights is not None
         self.shares: Floats = np.bincount(self._labels, self._weights).astype(float)

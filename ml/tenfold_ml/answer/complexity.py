@@ -46,10 +46,9 @@ def parts(model: ModelSpec, params: Params) -> list[PipelinePart]:
         given.setdefault(prefix, {})[short_name] = value
     found: list[PipelinePart] = []
     for step in model.steps:
-        own = params.get(step.name, {"class": step.class_, "params": step.params})
+        fixed = {"class": step.class_, "params": step.params}
         # `model` holds the family's name, even if a step is called that too.
-        if step.name == "model":
-            own = {"class": step.class_, "params": step.params}
+        own = fixed if step.name == "model" else params.get(step.name, fixed)
         found.extend(_nested(step.name, own, given))
     return found
 

@@ -23,7 +23,7 @@ from tenfold_ml.answer.fold_size import (
 )
 from tenfold_ml.answer.intervals import IntervalEstimator
 from tenfold_ml.answer.skew import find_skew
-from tenfold_ml.metrics import Scorer, unpack
+from tenfold_ml.metrics import Scorer, joined, unpack
 
 if TYPE_CHECKING:
     from tenfold_ml.folds import FoldSet, Splits
@@ -61,7 +61,7 @@ def estimate(plan: Plan, problem: Problem, folds: FoldSet, evidence: Evidence) -
     else:
         found = _bootstrap(plan, problem, folds.inner(FINAL), evidence)
     rows = problem.rows
-    counted = rows if problem.weights is None else rows[problem.weights[rows] > 0]
+    counted = rows[problem.weights_or_ones(rows) > 0]
     if skew := find_skew(problem.y[counted], plan.metric):
         found.skewness = skew.skewness
         found.notes.append(skew.note)
@@ -80,9 +80,10 @@ def _nested(plan: Plan, problem: Problem, folds: FoldSet, evidence: Evidence) ->
     if splits.leave_one_out and scorer.metric.per_row and problem.weights is None:
         predictions = []
     elif splits.leave_one_out:
-        predictions = [_pooled(predictions)]
-        rows, responses = predictions[0]
-        weights = None if problem.weights is None else problem.weights[rows]
+        rows = np.concatenate([each for each, _ in predictions])
+        responses = joined([each for _, each in predictions])
+        predictions = [(rows, responses)]
+        weights = problem.weights_of(rows)
         mean, scores = scorer.score(problem.y[rows], responses, weights)[plan.metric], []
     if not math.isfinite(mean):
         raise InvalidInput(f"outer_cv: {plan.metric} has no value on these folds; use fewer folds")
@@ -145,12 +146,3 @@ def _in_range(plan: Plan, score: float) -> float:
 
 def _predictions(units: Sequence[KeptPredictions]) -> list[Predictions]:
     return [unpack(unit.predictions) for unit in units if unit.predictions is not None]
-
-
-def _pooled(predictions: Sequence[Predictions]) -> Predictions:
-    """All the folds' predictions as one, by the methods that every fold's winner has."""
-    methods = set.intersection(*(set(responses) for _, responses in predictions))
-    return (
-        np.concatenate([rows for rows, _ in predictions]),
-        {name: np.concatenate([each[name] for _, each in predictions]) for name in methods},
-    )

@@ -20,7 +20,7 @@ from tenfold.jobs import KeptPredictions
 from tenfold.plan import FINAL, Plan
 from tenfold_ml.answer.blocks import clusterings
 from tenfold_ml.answer.paired import Floats, Indices
-from tenfold_ml.metrics import Responses, Scorer, unpack
+from tenfold_ml.metrics import Responses, Scorer, joined, unpack
 
 if TYPE_CHECKING:
     from tenfold_ml.folds import FoldSet, Splits
@@ -93,7 +93,7 @@ def _variances(problem: Problem, rows: Indices) -> tuple[float, float]:
     The second is judged from these rows alone. The variance of the whole series would count a trend
     as something that the model had explained.
     """
-    weights = np.ones(len(rows)) if problem.weights is None else problem.weights[rows]
+    weights = problem.weights_or_ones(rows)
     weights = weights / weights.sum()
     deviations = problem.y[rows] - weights @ problem.y[rows]
     own = float(weights @ deviations**2) if np.ptp(problem.y[rows][weights > 0]) else 0.0
@@ -154,7 +154,7 @@ def _averaging_gain(
                 gains.append(0.0)
                 continue
             tested = predicted[kept]
-            weights = None if problem.weights is None else problem.weights[tested]
+            weights = problem.weights_of(tested)
             before, after = (
                 scorer.reweigh(problem.y[tested], {m: each[m][at] for m in together})(weights)
                 for each, at in ((responses, kept), (together, np.searchsorted(rows, tested)))
@@ -168,8 +168,7 @@ def _averaged(plan: Plan, rows: Indices, parts: Sequence[Predictions]) -> tuple[
     """The mean response for each of `rows`, or the commonest class; and how many went into it."""
     places = np.searchsorted(rows, np.concatenate([each for each, _ in parts]))
     models, together = np.bincount(places), {}
-    for method in set.intersection(*(set(responses) for _, responses in parts)):
-        values = np.concatenate([responses[method] for _, responses in parts])
+    for method, values in joined([responses for _, responses in parts]).items():
         if method == "predict" and plan.classes:
             votes = np.zeros((len(rows), len(plan.classes)))
             # A tie goes to the latest vote, which favours no class.

@@ -73,13 +73,15 @@ def class_curves(
     for fold in folds:
         scores, is_it = class_scores(fold.responses), problem.codes[fold.rows] == position
         if scores is not None and 0 < is_it.sum() < len(is_it):
-            measured.append(_fold_curves(is_it, scores[:, position], weights_of(problem, fold)))
+            weights = problem.weights_or_ones(fold.rows)
+            measured.append(_fold_curves(is_it, scores[:, position], weights))
     if not measured:
         return None
     auc, average_precision, rates, precisions = (
         np.mean(each, axis=0) for each in zip(*measured, strict=True)
     )
-    is_it, weights = problem.codes[everything.rows] == position, weights_of(problem, everything)
+    is_it = problem.codes[everything.rows] == position
+    weights = problem.weights_or_ones(everything.rows)
     chances = everything.responses.get("predict_proba")
     return ClassCurves(
         position=position,
@@ -90,11 +92,6 @@ def class_curves(
         precisions=precisions.round(4).tolist(),
         calibration=[] if chances is None else _calibration(is_it, chances[:, position], weights),
     )
-
-
-def weights_of(problem: Problem, part: FoldPredictions) -> Array:
-    """The rows' weights, which are 1 in a study without any."""
-    return np.ones(len(part.rows)) if problem.weights is None else problem.weights[part.rows]
 
 
 def equal_bins(values: Array, most: int, mass: Array | None = None) -> list[Array]:

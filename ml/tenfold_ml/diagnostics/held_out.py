@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from tenfold.plan import Plan
-from tenfold_ml.metrics import Responses, unpack
+from tenfold_ml.metrics import Responses, at, joined, unpack
 from tenfold_ml.metrics.forms import Array
 
 if TYPE_CHECKING:
@@ -25,8 +25,7 @@ class FoldPredictions(NamedTuple):
 
     def take(self, which: Array) -> FoldPredictions:
         """Some of the rows."""
-        responses = {method: values[which] for method, values in self.responses.items()}
-        return FoldPredictions(self.rows[which], self.folds[which], responses)
+        return FoldPredictions(self.rows[which], self.folds[which], at(self.responses, which))
 
 
 def held_out_folds(
@@ -52,12 +51,10 @@ def held_out_folds(
 
 def pooled(parts: list[FoldPredictions]) -> FoldPredictions:
     """Several folds as one, with the predicted classes and what else all their models gave."""
-    each = [{"predict": predictions_of(part.responses)} | part.responses for part in parts]
-    shared = [method for method in each[0] if all(method in other for other in each)]
     return FoldPredictions(
         np.concatenate([part.rows for part in parts]),
         np.concatenate([part.folds for part in parts]),
-        {method: np.concatenate([other[method] for other in each]) for method in shared},
+        joined([{"predict": predictions_of(part.responses)} | part.responses for part in parts]),
     )
 
 

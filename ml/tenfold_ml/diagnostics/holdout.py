@@ -204,7 +204,7 @@ def _interval(
 ) -> tuple[float, float] | None:
     """By the jackknife over blocks of rows, whole groups or spans of time, whichever is widest."""
     rng = np.random.default_rng(plan.seed)
-    weights = np.ones(len(problem.y)) if problem.weights is None else problem.weights
+    weights = problem.weights_or_ones(problem.rows)
     half_width, fewest = 0.0, len(weights)
     for clustering in clusterings(problem):
         blocks = clustering.cut(problem.rows, _BLOCKS, rng)

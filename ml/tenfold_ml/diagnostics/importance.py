@@ -43,7 +43,7 @@ def score_drops(
     scorer, rng = Scorer(plan.model_copy(update={"metrics": []})), np.random.default_rng(plan.seed)
     blocks = column_blocks(list(problem.X.columns))
     affordable = int(np.clip(2 * plan.rows, *_PREDICTIONS)) // folds // (len(blocks) + 1)
-    rows, weights, order = _sample(plan, problem, scorer, test, max(affordable, _MIN_ROWS), rng)
+    rows, weights, order = _sample(problem, scorer, test, max(affordable, _MIN_ROWS), rng)
     shuffles = min(max(affordable // len(rows), 1), _MAX_SHUFFLES)
     X, y = problem.X.iloc[np.r_[rows, order]], problem.y[rows]
     wanted = [(), *(block for block in blocks for _ in range(shuffles))]
@@ -75,7 +75,7 @@ def combine_drops(by_fold: Sequence[dict[str, float]]) -> list[FeatureImportance
 
 
 def _sample(
-    plan: Plan, problem: Problem, scorer: Scorer, test: Array, most: int, rng: np.random.Generator
+    problem: Problem, scorer: Scorer, test: Array, most: int, rng: np.random.Generator
 ) -> tuple[Array, Weights, Array]:
     """About `most` rows to score, their weights, and as many rows to take shuffled values from.
 

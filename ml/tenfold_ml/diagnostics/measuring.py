@@ -41,10 +41,10 @@ def measure(
 ) -> Diagnostics:
     """The parts of the diagnostics that follow from predictions. Rows of weight 0 are absent."""
     parts = chosen_predictions(plan, folds, evidence, trial)
-    parts = [part.take(classes.weights_of(problem, part) > 0) for part in parts]
+    parts = [part.take(problem.weights_or_ones(part.rows) > 0) for part in parts]
     everything = pooled(parts)
     found = Diagnostics(rows=len(everything.rows))
-    predicted, weights = everything.responses["predict"], classes.weights_of(problem, everything)
+    predicted, weights = everything.responses["predict"], problem.weights_or_ones(everything.rows)
     if not plan.classes:
         found.residuals = residuals(problem.y[everything.rows], predicted, weights)
         if plan.adjusts and folds.outer is None:
@@ -68,7 +68,7 @@ def interval_coverage(
     conformal: Conformal, problem: Problem, rows: Array, predicted: Array
 ) -> list[Coverage]:
     """How the intervals of each level do on these rows; nothing if the rows have no weight."""
-    weights = np.ones(len(rows)) if problem.weights is None else problem.weights[rows]
+    weights = problem.weights_or_ones(rows)
     levels = map(int, conformal.quantiles) if weights.any() else ()
     return [
         coverage(at, problem.y[rows], bounds(conformal, predicted, at), weights) for at in levels

@@ -35,7 +35,7 @@ def write_csv(table: pd.DataFrame, file: IO[bytes]) -> None:
     safe = table.copy(deep=False)
     for name, column in table.items():
         if column.dtype.kind == "O":
-            texts = (each for each in column.dropna().unique())
+            texts = column.dropna().unique()
             safe[name] = column.map({each: escape_formula(each) for each in texts})
     safe.rename(columns=escape_formula).to_csv(
         file, index=False, encoding="utf-8", lineterminator="\n"

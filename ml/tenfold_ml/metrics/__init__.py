@@ -9,7 +9,7 @@ from tenfold_ml.metrics.catalog import (
     find_metric,
     metric_of,
 )
-from tenfold_ml.metrics.predictions import kept_rows, pack, rows_to_keep, unpack
+from tenfold_ml.metrics.predictions import at, joined, kept_rows, pack, rows_to_keep, unpack
 from tenfold_ml.metrics.scorer import Responses, Scorer
 
 __all__ = [
@@ -19,8 +19,10 @@ __all__ = [
     "Metric",
     "Responses",
     "Scorer",
+    "at",
     "bound_metric",
     "find_metric",
+    "joined",
     "kept_rows",
     "metric_of",
     "pack",

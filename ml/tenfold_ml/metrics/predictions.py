@@ -2,7 +2,7 @@
 
 import json
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
@@ -32,6 +32,17 @@ def kept_rows(plan: Plan) -> Array:
     # Unlike a Generator's methods, a bit generator's stream is the same in every numpy version.
     draws = np.random.PCG64(plan.seed).random_raw(plan.rows)
     return np.asarray(draws < np.partition(draws, plan.prediction_rows)[plan.prediction_rows])
+
+
+def at(responses: Responses, positions: Array) -> Responses:
+    """The responses at some positions."""
+    return {method: values[positions] for method, values in responses.items()}
+
+
+def joined(parts: Sequence[Responses]) -> Responses:
+    """Responses one after another, by the methods that all of them have."""
+    methods = [method for method in parts[0] if all(method in part for part in parts)]
+    return {method: np.concatenate([part[method] for part in parts]) for method in methods}
 
 
 def pack(rows: Array, responses: Responses) -> bytes:

@@ -129,7 +129,7 @@ def _class_count(y: Any) -> int:
 
 
 def columns_to_target_encode(
-    frame: pd.DataFrame, roles: Roles, derived: DerivedFeatures | None = None
+    frame: pd.DataFrame, roles: Roles, derived: DerivedFeatures | None
 ) -> list[str]:
     """The text features with too many values for one-hot columns. No label plays a part."""
     if derived is None and _needs_own_encoder(roles):

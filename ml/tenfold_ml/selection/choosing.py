@@ -11,9 +11,9 @@ from tenfold.result import Member
 from tenfold_ml.adjustments import adjust_responses, learn_adjustments
 from tenfold_ml.answer.baseline import is_baseline
 from tenfold_ml.answer.paired import Floats
-from tenfold_ml.metrics import Responses, pack
+from tenfold_ml.metrics import Responses, at, joined, pack
 from tenfold_ml.problem import Problem
-from tenfold_ml.selection.held_out import HeldOut, Weights, at, joined
+from tenfold_ml.selection.held_out import HeldOut, Weights
 from tenfold_ml.selection.stacking import Stacker
 
 

@@ -8,10 +8,10 @@ import numpy as np
 from tenfold.jobs import Evidence, Selection
 from tenfold.objectives import MODEL_COSTS, breaches
 from tenfold.plan import Plan
-from tenfold_ml.metrics import unpack
+from tenfold_ml.metrics import at, unpack
 from tenfold_ml.problem import Problem
 from tenfold_ml.selection.choosing import select
-from tenfold_ml.selection.held_out import HeldOut, at
+from tenfold_ml.selection.held_out import HeldOut
 
 Measure = Callable[[Selection], Mapping[str, float]]
 """Fits a selection on all of its search's rows, and gives the costs that the plan constrains."""
@@ -52,7 +52,7 @@ def _cross_fitted(held: HeldOut, predictions: bytes) -> dict[str, float]:
     """Each metric's mean over the folds, as for a trial. One that has no value is left out."""
     responses = unpack(predictions)[1]
     folds = [np.arange(len(held.rows))] if held.is_pooled else held.folds
-    weights = [None if held.problem.weights is None else held.row_weights[f] for f in folds]
+    weights = [held.problem.weights_of(held.rows[fold]) for fold in folds]
     scores = [
         held.scorer.score(held.y[fold], at(responses, fold), of_rows)
         for fold, of_rows in zip(folds, weights, strict=True)

@@ -1,7 +1,6 @@
 """The out-of-fold predictions of a search's complete trials, lined up row by row."""
 
 from collections import defaultdict
-from collections.abc import Sequence
 
 import numpy as np
 
@@ -10,7 +9,7 @@ from tenfold.plan import Plan
 from tenfold.result import Difference
 from tenfold_ml.adjustments import fair_predictions
 from tenfold_ml.answer.paired import Floats, difference
-from tenfold_ml.metrics import Responses, Scorer, unpack
+from tenfold_ml.metrics import Responses, Scorer, at, joined, unpack
 from tenfold_ml.metrics.forms import Weighed
 from tenfold_ml.problem import Problem
 
@@ -50,9 +49,7 @@ class HeldOut:
         self.folds = [fold for fold in folds if len(fold)]
         self.responses = {t: joined([each for _, each in parts]) for t, parts in by_trial.items()}
         self.y = problem.y[self.rows]
-        self.row_weights: Floats = (
-            np.ones(len(self.rows)) if problem.weights is None else problem.weights[self.rows]
-        )
+        self.row_weights = problem.weights_or_ones(self.rows)
         self.method = "predict_proba" if plan.classes else "predict"
         """The response that an ensemble averages."""
         self._scores: dict[int, list[Weighed]] = {}
@@ -103,14 +100,3 @@ class HeldOut:
                 ]
             )
         return np.where(np.isfinite(scores), scores, np.nan)
-
-
-def at(responses: Responses, positions: np.ndarray) -> Responses:
-    """The responses at some positions."""
-    return {method: values[positions] for method, values in responses.items()}
-
-
-def joined(parts: Sequence[Responses]) -> Responses:
-    """Responses one after another, by the methods that all of them have."""
-    methods = [method for method in parts[0] if all(method in part for part in parts)]
-    return {method: np.concatenate([part[method] for part in parts]) for method in methods}

@@ -5,6 +5,6 @@ unit to the handler for its kind. `fitting` fits candidates on one of the `split
 """
 
 from tenfold_worker.evaluation.evaluator import Evaluator
-from tenfold_worker.evaluation.workload import JobFiles
+from tenfold_worker.tasks import JobFiles
 
 __all__ = ["Evaluator", "JobFiles"]

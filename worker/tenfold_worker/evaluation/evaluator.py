@@ -6,10 +6,11 @@ from tenfold.jobs import Unit, UnitResult
 from tenfold.plan import Plan
 from tenfold_worker.evaluation.cache import Cache
 from tenfold_worker.evaluation.loop import Evaluation
-from tenfold_worker.evaluation.meter import CostMeter, OnFit
+from tenfold_worker.evaluation.meter import CostMeter
 from tenfold_worker.evaluation.search_cv.workload import load_search_cv
 from tenfold_worker.evaluation.table import TableWorkload
-from tenfold_worker.evaluation.workload import JobFiles, Workload
+from tenfold_worker.evaluation.workload import Workload
+from tenfold_worker.tasks import JobFiles, OnFit
 
 
 class Evaluator:

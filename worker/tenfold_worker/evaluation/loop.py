@@ -18,6 +18,7 @@ from tenfold.jobs import (
     UnitResult,
 )
 from tenfold_ml.folds import Splits, subsample
+from tenfold_ml.metrics import joined
 from tenfold_ml.selection import select_feasible
 from tenfold_worker.evaluation.cache import Cache
 from tenfold_worker.evaluation.candidates import UnfittedCandidate, fingerprint
@@ -192,5 +193,5 @@ def _batch_key(unit: Unit) -> Hashable:
 
 
 def _pooled(parts: list[Predictions]) -> Predictions:
-    responses = {m: np.concatenate([p.responses[m] for p in parts]) for m in parts[0].responses}
+    responses = joined([part.responses for part in parts])
     return Predictions(np.concatenate([part.rows for part in parts]), responses)

@@ -3,15 +3,14 @@
 import time
 import traceback
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 from tenfold import limits
 from tenfold.jobs import Unit, UnitKey, UnitResult
 from tenfold_ml.pipelines import Unbuildable
-
-OnFit = Callable[[list[UnitKey]], None]
+from tenfold_worker.tasks import OnFit
 
 _ERROR_CHARACTERS = min(2_000, limits.TEXT_CHARACTERS)
 _TRACEBACK_CHARACTERS = 4_000

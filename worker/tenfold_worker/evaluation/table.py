@@ -27,7 +27,7 @@ from tenfold_ml.diagnostics.importance import score_drops
 from tenfold_ml.diagnostics.measuring import interval_coverage, measure
 from tenfold_ml.folds import FoldSet, Rows
 from tenfold_ml.metrics.own import load_own
-from tenfold_ml.models import save_model
+from tenfold_ml.model_file import save_model
 from tenfold_ml.pipelines import build_pipeline, weighted
 from tenfold_ml.problem import Problem, make_problem
 from tenfold_ml.tables import load_table
@@ -38,14 +38,9 @@ from tenfold_worker.evaluation.members import as_one_model, fit_members
 from tenfold_worker.evaluation.meter import CostMeter
 from tenfold_worker.evaluation.model_costs import TIMED_ROWS, predict_seconds
 from tenfold_worker.evaluation.saving import Unsavable, save_checked
-from tenfold_worker.evaluation.workload import (
-    FitContext,
-    FitOutput,
-    JobFiles,
-    Predictions,
-    Workload,
-)
+from tenfold_worker.evaluation.workload import FitContext, FitOutput, Predictions, Workload
 from tenfold_worker.sharing.base import Estimator, Matrix
+from tenfold_worker.tasks import JobFiles
 
 TRAINING_SAMPLE = 10_000
 """A training score is taken on at most this many rows."""
@@ -98,7 +93,7 @@ class TableWorkload(Workload):
         )
 
     def fitting(self, step: Estimator, rows: Rows) -> FitContext:
-        return weighted(step, self.weights(rows))
+        return weighted(step, self.problem.weights_of(rows))
 
     def training_rows(self, unit: FoldUnit, train: Rows) -> Rows | None:
         return self._sample(train) if unit.score_training else None
@@ -274,7 +269,7 @@ class TableWorkload(Workload):
                 return {"scores": {} if by_row is None else _finite({metric: by_row[0]})}
         scores = self.plan_scores(test)
         if by_row is not None:
-            scores[metric] = float(np.average(by_row, weights=self.weights(test.rows)))
+            scores[metric] = float(np.average(by_row, weights=self.problem.weights_of(test.rows)))
         if metric not in (kept := _finite(scores)):
             raise UndefinedScore(
                 f"{metric} is {scores[metric]} on these {len(test.rows):,} test rows. They may "

@@ -4,33 +4,21 @@ import hashlib
 from abc import ABC, abstractmethod
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Any, ClassVar
 
 from tenfold.jobs import Evidence, FoldUnit, RefitUnit, UnitResult
 from tenfold.plan import Plan
 from tenfold.result import Estimate
 from tenfold_ml.folds import FoldSet, Rows, Splits
-from tenfold_ml.metrics import Responses, Scorer, kept_rows, pack
+from tenfold_ml.metrics import Responses, Scorer, at, kept_rows, pack
 from tenfold_ml.problem import Problem
 from tenfold_ml.search_cv.setup import take_rows
 from tenfold_worker.evaluation.candidates import UnfittedCandidate
 from tenfold_worker.evaluation.meter import CostMeter
-from tenfold_worker.sharing.base import Estimator, Floats, Matrix
+from tenfold_worker.sharing.base import Estimator, Matrix
 
 FitContext = AbstractContextManager[dict[str, Any]]
 """The context in which to fit a step. It gives the keywords for the step's `fit`."""
-
-
-@dataclass(frozen=True)
-class JobFiles:
-    """The local files of a job's plan, and a folder for the model that it may write."""
-
-    table: Path
-    folds: Path
-    scratch: Path
-    evidence: Evidence | None = None
-    """What an `estimate` unit is made from. No other unit needs it."""
 
 
 @dataclass
@@ -114,22 +102,18 @@ class Workload(ABC):
             raise ValueError("the study has no outer folds")
         return splits
 
-    def weights(self, rows: Rows) -> Floats | None:
-        """The weights of these rows, if the study has any."""
-        return None if self.problem.weights is None else self.problem.weights[rows]
-
     def plan_scores(self, predicted: Predictions) -> dict[str, float]:
         """The plan's metrics for these predictions."""
-        rows = predicted.rows
-        return self.scorer.score(self.problem.y[rows], predicted.responses, self.weights(rows))
+        rows, weights = predicted.rows, self.problem.weights_of(predicted.rows)
+        return self.scorer.score(self.problem.y[rows], predicted.responses, weights)
 
     def packed(self, unit: FoldUnit, predicted: Predictions) -> bytes:
         """The predictions as they are stored for the estimate. Inner folds keep only a sample."""
         rows, responses = predicted.rows, predicted.responses
-        if unit.key.purpose == "outer" or self._kept_rows is None:
+        if unit.key.purpose == "outer":
             return pack(rows, responses)
         kept = self._kept_rows[rows]
-        return pack(rows[kept], {method: values[kept] for method, values in responses.items()})
+        return pack(rows[kept], at(responses, kept))
 
 
 def fit_transform(step: Estimator, X: Matrix, y: Any, fitting: FitContext) -> Matrix:

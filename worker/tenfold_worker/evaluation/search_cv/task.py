@@ -15,8 +15,9 @@ import cloudpickle
 from tenfold.errors import TenfoldError
 from tenfold.jobs import Unit, UnitResult
 from tenfold_ml.folds import FoldSet
-from tenfold_worker.evaluation.meter import OnFit, describe_error
+from tenfold_worker.evaluation.meter import describe_error
 from tenfold_worker.evaluation.search_cv.workload import SearchCVWorkload
+from tenfold_worker.tasks import OnFit
 
 if TYPE_CHECKING:
     from tenfold_worker.evaluation import Evaluator

@@ -33,12 +33,12 @@ from tenfold_worker.evaluation.search_cv.scoring import FoldScorer, NotAScore, S
 from tenfold_worker.evaluation.workload import (
     FitContext,
     FitOutput,
-    JobFiles,
     Predictions,
     Workload,
     fit_transform,
 )
 from tenfold_worker.sharing.base import Estimator, Matrix
+from tenfold_worker.tasks import JobFiles
 
 
 class SearchCVWorkload(Workload):
