@@ -1,5 +1,7 @@
 """Studies whose reports are easy to get wrong, each with the verdict that is right."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from scipy import stats
@@ -140,6 +142,34 @@ def test_the_baseline_is_not_chosen_before_the_others_have_run():
     text = printed(build([candidate(0, "baseline", 0.5)], failed={"tree": 2}))
     assert "chosen" not in text and "leading so far" in text
     assert "no score for linear, forest" in text and "after 2 trials failed: tree" in text
+
+
+@pytest.mark.parametrize(
+    ("complete", "estimate", "words"),
+    [
+        (
+            True,
+            (0.5, 0.45, 0.55),
+            "was chosen: no other complete, feasible candidate scores higher",
+        ),
+        (False, (0.5, 0.45, 0.55), "was chosen: every other model was pruned or is infeasible"),
+        (False, None, "leads so far, because no other feasible model has run in full"),
+    ],
+)
+def test_why_a_baseline_leads_allows_for_a_better_infeasible_candidate(complete, estimate, words):
+    found = [candidate(0, "baseline", 0.5), candidate(1, "tree", 0.4, complete)]
+    found.append(replace(candidate(2, "forest", 0.9), feasible=False))
+    result = build(found, make_plan(constraints={"model_bytes": {"max": 1e4}}), estimate)
+    assert result.baseline.message == f"The baseline (0.5000) {words}."
+
+
+def test_a_naive_forecast_wins_among_the_feasible_models_only():
+    models = {"last": family("tenfold.Naive"), "tree": MODELS["tree"], "forest": MODELS["forest"]}
+    plan = make_plan(models=models, constraints={"model_bytes": {"max": 1e4}})
+    found = [candidate(0, "last", 0.7), candidate(1, "tree", 0.6)]
+    found.append(replace(candidate(2, "forest", 0.9), feasible=False))
+    result = build(found, plan, (0.7, 0.65, 0.75), training_score=0.7)
+    assert "no single feasible model scores clearly higher" in result.diagnosis.message
 
 
 def test_not_beating_a_strong_baseline_is_no_lack_of_signal():

@@ -110,13 +110,18 @@ class Baselines:
             yet = " yet" if self._estimate is None else ""
             return f"{named} has no other kind of model to be compared with{yet}."
         all_pruned = not any(rival.complete for rival in self._rivals)
+        # The rivals are the feasible candidates. Another may have run in full, and scored higher.
+        constrained = bool(self._plan.constraints)
         if self._estimate is None:
-            why = ", because no other model has run in full" if all_pruned else ""
+            rival = "feasible model" if constrained else "model"
+            why = f", because no other {rival} has run in full" if all_pruned else ""
             return f"{named} leads so far{why}."
         if chosen is not self._choice.best:
             return f"{named} was chosen as the simplest candidate that is as good as the best."
         # An ensemble may mix it with others, and is then what was chosen.
         won = "is the best single model" if self._plan.ensemble else "was chosen"
         if all_pruned:
-            return f"{named} {won}: every other model was pruned."
-        return f"{named} {won}: no other complete candidate scores higher."
+            fate = "was pruned or is infeasible" if constrained else "was pruned"
+            return f"{named} {won}: every other model {fate}."
+        eligible = "complete, feasible" if constrained else "complete"
+        return f"{named} {won}: no other {eligible} candidate scores higher."

@@ -149,9 +149,10 @@ class _Fit:
         if self._naive is None or self._better:
             return None
         repeated = "value one season before" if self._naive == "season" else "last value"
+        rival = "feasible model" if self._plan.constraints else "model"
         return (
             "no_signal",
-            "A naive forecast wins: no single model scores clearly higher than repeating each "
+            f"A naive forecast wins: no single {rival} scores clearly higher than repeating each "
             f"series' {repeated}.",
         )
 
