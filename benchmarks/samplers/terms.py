@@ -27,30 +27,35 @@ SLOWEST = 100
 
 
 def _search(
-    problem: Any, seed: int, budget: int, fails: bool = False, timed: bool = False
+    problem: Any, seed: int, budget: int, fails: str | None = None, timed: bool = False
 ) -> float:
-    """The final loss. Seconds rise with two ranges that the seed picks.
+    """The final loss. Seconds and failures depend on two ranges that the seed picks.
 
-    With `fails`, trials fail just beyond a good configuration, as when a larger model is better
-    until memory runs out.
+    Trials may fail at an `edge` just beyond a good configuration, as when a larger model is better
+    until memory runs out, or in a `hole`: a square that holds a quarter of the configurations.
     """
     space = StudySpec(space=problem.space).space
     sampler, encoding = make_sampler(SamplerSpec(type="gp"), space, (seed, 0)), Encoding(space)
     rng = np.random.default_rng([seed, *problem.name.encode()])
     columns, signs = rng.permutation(encoding.ranges)[:2], rng.choice([-1, 1], 2)
-    limit = math.inf
-    if fails:
+    limit, centre, radius = math.inf, np.zeros(len(columns)), 0.0
+    if fails == "edge":
         rows = encoding.random(_PROBES, rng)
         good = min(rows, key=lambda row: problem.evaluate(encoding.decode(row)))
         signs = np.sign(offsets := np.nan_to_num(good[columns] - 0.5))
         limit = offsets @ signs
+    elif fails == "hole":
+        centre = rng.uniform(-0.25, 0.25, len(columns))
+        offsets = np.nan_to_num(encoding.random(_PROBES, rng)[:, columns] - 0.5)
+        radius = np.quantile(np.abs(offsets - centre).max(axis=1), 0.25)
     run, history, spent = problems.Run(problem, seed, TRIALS), History(), 0.0
     while spent < budget and not run.spent:
         number, [params] = len(history.trials), sampler.propose(history, 1).params
-        size = np.nan_to_num(encoding.encode(params)[columns] - 0.5) @ signs
+        offsets = np.nan_to_num(encoding.encode(params)[columns] - 0.5)
+        size = offsets @ signs
         seconds = SLOWEST ** (size / 2) if timed else None
         spent += seconds or 1
-        if size > limit:
+        if size > limit or np.abs(offsets - centre).max() < radius:
             history.record(Observation(number, params, "failed"))
         elif spent <= budget:
             loss = run.evaluate(params)
@@ -81,7 +86,8 @@ def _noisy(problem: Any) -> Any:
 STUDIES: dict[str, Callable[[Any, int], float]] = {
     "plain": lambda problem, seed: _search(problem, seed, TRIALS),
     "noisy": lambda problem, seed: _search(problem, seed, TRIALS),
-    "failing": lambda problem, seed: _search(_mirrored(problem), seed, 50, fails=True),
+    "edge": lambda problem, seed: _search(_mirrored(problem), seed, 50, fails="edge"),
+    "hole": lambda problem, seed: _search(problem, seed, 50, fails="hole"),
     "timed": lambda problem, seed: _search(problem, seed, SHORT_TRIALS, timed=True),
     "pruned": lambda problem, seed: pruned_run(problem, "gp", seed)[-1],
 }
@@ -90,7 +96,8 @@ TERMS = {
     "stretch": ("plain", "gaussian_process._SHAPE_SPREAD", 1e-9),
     "noise": ("noisy", "gp._NOISE_POWER", 0),
     "trust": ("plain", "gp._TRUST_REGION_PENALTY", 0),
-    "failures": ("failing", "gp.GpSurrogate._learn_failures", lambda *_: None),
+    "edge-failures": ("edge", "gp.GpSurrogate._learn_failures", lambda *_: None),
+    "hole-failures": ("hole", "gp.GpSurrogate._learn_failures", lambda *_: None),
     "seconds": ("timed", "gp._RUNTIME_POWER", 0),
     "cost": ("pruned", "gp._COST_POWER", 0),
     "copies": ("pruned", "gp._COPY_DISTANCE", 0),

@@ -113,6 +113,16 @@ def test_fails_no_more_often_than_random_search(kind, optimum):
     assert best_of(history) < max(optimum - 0.75, 0) ** 2 + 0.06
 
 
+def test_gp_learns_of_a_failing_region_inside_the_space():
+    def objective(p):
+        inside = max(abs(p["x"] - 0.5), abs(p["y"] - 0.6)) < 0.25
+        return None if inside else (p["x"] - 0.3) ** 2 + (p["y"] - 0.6) ** 2
+
+    history = run(sampler_for("gp", PLANE), objective, 40)
+    assert sum(trial.state == "failed" for trial in history.trials) <= 10
+    assert best_of(history) < 0.02
+
+
 def test_gp_is_not_put_off_by_failures_at_random():
     rng = np.random.default_rng(0)
     assert (

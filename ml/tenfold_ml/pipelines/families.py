@@ -236,6 +236,11 @@ class _Families:
         return self._family([self._booster()], space, first, follow_ups)
 
     def _booster(self) -> Fields:
+        """The boosting step. It is XGBoost's, whose small wheel brings its own OpenMP.
+
+        Beside the other families, CatBoost and LightGBM gave no lower error on the development
+        tables. CatBoost's wheel is far larger, and LightGBM needs the system's libgomp.
+        """
         params: Fields = {"subsample": 0.7, "min_child_weight": _rounded(0.3 * self.mean_weight)}
         params["max_bin"] = (
             255 if self.plan.rows > 5_000 else 128 if self._width <= _WIDE_COLUMNS else 32

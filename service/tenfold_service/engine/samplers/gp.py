@@ -111,7 +111,8 @@ class GpSurrogate:
     def _learn_failures(self, arrays: HistoryArrays, results: TrialLosses, mediocre: float) -> None:
         """A second process tells failures that their neighbours share from accidents.
 
-        Only the former count against a region's loss.
+        Only the former count against a region's loss. This finds failing regions of any shape,
+        where `FailureModel` finds only those at an edge.
         """
         numbers = thinned(np.concatenate([results.failed, results.numbers]), _MAX_FITTED)
         rows, failed = arrays.rows[numbers], np.isin(numbers, results.failed)
