@@ -1,6 +1,7 @@
 """What each term of the `gp` sampler's score is worth: regret with it, over regret without.
 
-A term is switched off by setting its constant, and is measured in the kind of study that it is for.
+A term is switched off by replacing its constant or method. It is measured in the kind of study
+that it is for.
 """
 
 import math

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 from tenfold.jobs import UnitKey, UnitResult
 from tenfold.plan import FINAL
 from tenfold.studies import StudyState
-from tenfold.trials import TrialState
+from tenfold.trials import OPEN_STATES, TrialState
 from tenfold.wire import Params
 
 
@@ -51,7 +51,7 @@ class _Transitions:
     @property
     def is_open(self) -> bool:
         """Whether it is queued or running."""
-        return self.state in ("queued", "running")
+        return self.state in OPEN_STATES
 
     def start(self, now: float | None) -> None:
         """Begin the next attempt."""

@@ -9,7 +9,7 @@ from sqlalchemy import ColumnElement, Connection, select
 
 from tenfold import limits
 from tenfold.history import HistoryPage, StudyTrial
-from tenfold.trials import TrialState
+from tenfold.trials import OPEN_STATES, TrialState
 from tenfold.wire import Count, Label, Number
 from tenfold_service.engine.records import Trial
 from tenfold_service.queries.pages import PageQuery
@@ -24,7 +24,7 @@ from tenfold_service.storage.trial_scans import Scan, has_metric
 
 _Labels = Annotated[list[Label], Field(max_length=limits.TAGS)]
 _STATES: tuple[str, ...] = get_args(TrialState)
-_ENDED = tuple(state for state in _STATES if state not in ("queued", "running"))
+_ENDED = tuple(state for state in _STATES if state not in OPEN_STATES)
 _STATES_WITH = {"created_at": _STATES, "finished_at": _ENDED, "metric": _ENDED}
 _STATES_WITH["value"] = ("complete",)
 """For each order, the states in which a trial can have its key."""

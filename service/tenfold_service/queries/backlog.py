@@ -8,12 +8,13 @@ from sqlalchemy import Connection, func, select
 
 from tenfold.spec import StudySpec
 from tenfold.studies import StudyKind
+from tenfold.trials import OPEN_STATES
 from tenfold_service.engine.defaults import trial_budget
 from tenfold_service.storage.schema import studies, trials
 from tenfold_service.storage.studies import AnyRow
 
 _OPEN_TRIALS = select(trials.c.study_id, trials.c.search, trials.c.state, trials.c.runs).where(
-    trials.c.state.in_(("queued", "running"))
+    trials.c.state.in_(OPEN_STATES)
 )
 _ACTIVE_STUDIES = select(
     *(studies.c[n] for n in ("id", "name", "state", "spec", "exhausted", "elapsed"))

@@ -112,7 +112,7 @@ class GpSurrogate:
         """A second process tells failures that their neighbours share from accidents.
 
         Only the former count against a region's loss. This finds failing regions of any shape,
-        where `FailureModel` finds only those at an edge.
+        where `FailureModel` finds only an edge or a choice.
         """
         numbers = thinned(np.concatenate([results.failed, results.numbers]), _MAX_FITTED)
         rows, failed = arrays.rows[numbers], np.isin(numbers, results.failed)
